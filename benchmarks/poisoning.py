@@ -15,11 +15,13 @@ from driver_models.datasets.clip_store import split_held_out
 from driver_models.datasets.finder import read_clips
 from driver_models.features.names import MIRRORED_CLASSES
 from driver_models.federated.fedpmr import bundle_of, initial_weights
+from driver_models.federated.local import Personal
+from driver_models.federated.methods import Federation, FedPMR, play_round
 from driver_models.federated.plan import FLEET_DATA, Plan
 from driver_models.intention.architecture import PRESETS
 from driver_models.intention.predictor import Predictor
+from driver_models.intention.training import Examples
 from foreglance.console import print_table
-from tests.support.reference_rounds import run_rounds
 
 HOSTILE, ROUNDS, SEEDS = "person8", 40, (0, 1, 2)
 ATTACKS = ("absent", "scaled noise", "flipped labels")
@@ -49,18 +51,23 @@ class Run:
                 replace(clip, label=MIRRORED_CLASSES[clip.label]) for clip in training[HOSTILE]
             ]
 
-        def tamper(name, shared, weights):
-            if name != HOSTILE or self.attack != "scaled noise":
-                return weights
-            # Just short enough not to be refused outright.
-            return {
-                key: each + random.normal(0, 0.05, each.shape).astype(np.float32)
-                for key, each in shared.items()
-            }
+        class WithNoise(FedPMR):
+            def train(self, turn, state):
+                if turn.vehicle != HOSTILE:
+                    return super().train(turn, state)
+                # Just short enough not to be refused outright.
+                return Personal(
+                    {
+                        key: each + random.normal(0, 0.05, each.shape).astype(np.float32)
+                        for key, each in state.shared.items()
+                    }
+                )
 
-        shared, personal = run_rounds(
-            plan, initial_weights(plan.architecture, self.seed), training, ROUNDS, tamper
-        )
+        method = WithNoise() if self.attack == "scaled noise" else FedPMR()
+        state = Federation(initial_weights(plan.architecture, self.seed))
+        examples = {name: Examples.of(clips) for name, clips in training.items()}
+        for number in range(1, ROUNDS + 1):
+            state = play_round(method, plan, state, examples, number)
         others = sorted(drivers - {HOSTILE})
         return [
             reduce(
@@ -72,7 +79,7 @@ class Run:
             )
             .scores()
             .f1
-            for choose in (lambda _: shared, lambda name: personal[name].weights)
+            for choose in (lambda _: state.shared, state.own)
         ]
 
 

@@ -69,4 +69,4 @@ def train_and_score(
     scores = {
         f"{len(folds)}-fold by {split}, {name}": tally.scores() for name, tally in tallies.items()
     }
-    return Bundle(final.manifest.model_copy(update={"scores": scores}), final.weights, final.graph)
+    return final.scored(scores)

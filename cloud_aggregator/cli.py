@@ -1,12 +1,13 @@
 """`cloud-aggregator`. Commands import their work late, so that `--help` answers at once."""
 
-from cloud_aggregator.commands import fleet, models
+from cloud_aggregator.commands import fleet, models, simulate
 from foreglance.console import new_program, run_program
 
 app = new_program("Trains and scores Foreglance's models, and runs a fleet's rounds.")
 for command in (
     models.train,
     models.evaluate,
+    simulate.simulate,
     fleet.demo,
     fleet.init,
     fleet.serve,

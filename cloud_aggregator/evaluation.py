@@ -1,12 +1,19 @@
 """Scores a bundle through the predictor that runs in the car."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from driver_models.activity.bundle import ActivityBundle
+from driver_models.activity.classifier import Classifier, accuracy_of
+from driver_models.bundle import STARTER, Bundle
 from driver_models.datasets.clips import Clip
+from driver_models.datasets.finder import read_clips
+from driver_models.datasets.image_folders import read_images
 from driver_models.features.names import CLASSES, ROAD_GROUPS
 from driver_models.intention.predictor import Predictor
-from driver_models.intention.scoring import Scores, Tally, named
+from driver_models.intention.scoring import Tally, named
+from foreglance.documents import Document
+from foreglance.errors import InputError
 
 # Brain4Cars knows of a junction for a whole clip, which flatters; hence always the second row.
 CONDITIONS = {
@@ -14,6 +21,9 @@ CONDITIONS = {
     "without road context": ROAD_GROUPS,
     "face only": (*ROAD_GROUPS, "speed"),
 }
+
+# Scores by condition, and an answer for each example.
+Evaluation = tuple[Mapping[str, Document], Iterator[Mapping[str, object]]]
 
 
 def tally_conditions(predictor: Predictor, clips: Sequence[Clip]) -> dict[str, Tally]:
@@ -23,13 +33,35 @@ def tally_conditions(predictor: Predictor, clips: Sequence[Clip]) -> dict[str, T
     }
 
 
-def prediction_lines(predictor: Predictor, clips: Sequence[Clip]) -> Iterator[str]:
-    for clip in clips:
-        seconds = list(map(named, predictor.over(clip.features)))
-        yield (
-            json.dumps({"clip": clip.name, "label": CLASSES[clip.label], "seconds": seconds}) + "\n"
+def evaluate_clips(data: Path, model: Path | None) -> Evaluation:
+    predictor, clips = Predictor(Bundle.load(model or STARTER)), read_clips(data).clips
+    answers = (
+        {
+            "clip": clip.name,
+            "label": CLASSES[clip.label],
+            "seconds": list(map(named, predictor.over(clip.features))),
+        }
+        for clip in clips
+    )
+    return {
+        name: each.scores() for name, each in tally_conditions(predictor, clips).items()
+    }, answers
+
+
+def evaluate_images(data: Path, model: Path | None) -> Evaluation:
+    if model is None:
+        raise InputError("no activity model ships with Foreglance; train one, and give --model")
+    classify = Classifier(ActivityBundle.load(model))
+    images = read_images(data, classify.size).labelled_as(classify.classes)
+    probabilities = classify.over(images)
+    answers = (
+        {"image": name, "label": images.classes[label], "predicted": images.classes[answer]}
+        for name, label, answer in zip(
+            images.names, images.labels, probabilities.argmax(axis=1), strict=True
         )
+    )
+    return {"all images": accuracy_of(probabilities, images)}, answers
 
 
-def score_rows(scores: Mapping[str, Scores]) -> list[dict[str, object]]:
+def score_rows(scores: Mapping[str, Document]) -> list[dict[str, object]]:
     return [{"condition": condition, **each.model_dump()} for condition, each in scores.items()]

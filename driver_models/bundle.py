@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import BaseModel, Field, model_validator
 
 from driver_models.features.names import CLASSES, FEATURES
 from driver_models.intention.architecture import Architecture
@@ -18,39 +18,63 @@ from foreglance.files import staged
 
 STARTER = Path(__file__).parent / "starter"
 MANIFEST, WEIGHTS, GRAPH = "manifest.json", "weights.safetensors", "model.onnx"
-MAX_FILE_BYTES = 64 * 2**20
+MAX_FILE_BYTES = 2**30
 
 
-class Manifest(Document):
+class SealedManifest(Document):
     format: Literal[1] = 1
+    task: str
+    training_data: tuple[DataSource, ...]
+    sha256: dict[str, str] = {}
+
+
+class Manifest(SealedManifest):
     task: Literal["intention"] = "intention"
     features: tuple[str, ...] = FEATURES
     classes: tuple[str, ...] = CLASSES
     threshold: float = Field(default=DEFAULT_THRESHOLD, gt=0.5, le=1)
     architecture: Architecture
-    training_data: tuple[DataSource, ...]
     scores: dict[str, Scores] = {}
-    sha256: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _speaks_our_language(self) -> "Manifest":
+        if (self.features, self.classes) != (FEATURES, CLASSES):
+            raise ValueError("the model expects other features or classes than these")
+        return self
+
+
+class _Task(BaseModel):
+    task: str = "intention"
+
+
+Kind = TypeVar("Kind", bound="SealedBundle")
+
+
+def task_of(folder: Path) -> str:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such model bundle; expected a folder with {MANIFEST}")
+    return read_json(folder / MANIFEST, _Task, "model manifest").task
 
 
 @dataclass(frozen=True)
-class Bundle:
-    manifest: Manifest
+class SealedBundle:
+    """What the bundles of every task share."""
+
+    schema: ClassVar[type[SealedManifest]]
+    manifest: SealedManifest
     weights: bytes  # safetensors
     graph: bytes
 
     @classmethod
-    def seal(cls, manifest: Manifest, weights: bytes, graph: bytes) -> "Bundle":
+    def seal(cls: type[Kind], manifest: SealedManifest, weights: bytes, graph: bytes) -> Kind:
         hashes = {WEIGHTS: _sha256(weights), GRAPH: _sha256(graph)}
         return cls(manifest.model_copy(update={"sha256": hashes}), weights, graph)
 
     @classmethod
-    def load(cls, folder: Path) -> "Bundle":
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such model bundle; expected a folder with {MANIFEST}")
-        manifest = read_json(folder / MANIFEST, Manifest, "model manifest")
-        if (manifest.features, manifest.classes) != (FEATURES, CLASSES):
-            raise InputError(f"{folder}: the model expects other features or classes than these")
+    def load(cls: type[Kind], folder: Path) -> Kind:
+        if (found := task_of(folder)) != (wanted := cls.schema.model_fields["task"].default):
+            raise InputError(f"{folder}: this is an {found} model, where an {wanted} one is needed")
+        manifest = read_json(folder / MANIFEST, cls.schema, "model manifest")
         for name in (WEIGHTS, GRAPH):
             require_file(folder / name, "model file", MAX_FILE_BYTES)
         contents = {name: (folder / name).read_bytes() for name in (WEIGHTS, GRAPH)}
@@ -60,6 +84,9 @@ class Bundle:
                     f"{folder / name}: cut off or altered; its hash is not the manifest's"
                 )
         return cls(manifest, contents[WEIGHTS], contents[GRAPH])
+
+    def scored(self: Kind, scores: Mapping[str, Document]) -> Kind:
+        return replace(self, manifest=self.manifest.model_copy(update={"scores": scores}))
 
     @property
     def id(self) -> str:
@@ -80,6 +107,14 @@ class Bundle:
         with staged(folder) as stage:
             for name, content in files.items():
                 (stage / name).write_bytes(content)
+
+
+@dataclass(frozen=True)
+class Bundle(SealedBundle):
+    """An intention model."""
+
+    schema = Manifest
+    manifest: Manifest
 
 
 def _sha256(content: bytes) -> str:

@@ -1,6 +1,11 @@
 """A bundle's model card, written from its manifest so that the two cannot disagree."""
 
+from collections.abc import Mapping
+
+from driver_models.activity.bundle import ActivityBundle
+from driver_models.activity.classes import title
 from driver_models.bundle import Bundle
+from foreglance.documents import Document
 
 CARD = "MODEL_CARD.md"
 
@@ -21,29 +26,43 @@ _BRAIN4CARS_LIMITS = """\
 """
 
 
-def model_card(bundle: Bundle, command: str) -> str:
-    manifest = bundle.manifest
-    data = "".join(
-        f"- {each.name} ({each.credit}). **{each.terms}.**\n" for each in manifest.training_data
-    )
-    rows = "".join(
-        f"| {name} | {s.clips} | {s.precision:.3f} | {s.recall:.3f} | {s.f1:.3f} "
-        f"| {s.ttm_s:.2f} | {s.straight_alarmed:.1%} |\n"
-        for name, s in manifest.scores.items()
-    )
-    scores = (
-        "Each clip was scored by a model trained in the same way without that clip's fold.\n\n"
-        "| Condition | Clips | Precision | Recall | F1 | TTM, s | Straight clips alarmed |\n"
-        f"|---|---|---|---|---|---|---|\n{rows}"
-    )
-    from_brain4cars = any(each.name.startswith("Brain4Cars") for each in manifest.training_data)
+_ACTIVITY_LIMITS = """\
+- It is not a certified safety system.
+- It knows only the camera positions in its data. A model of side views says nothing sound about
+  a picture from the dashboard.
+- Frames of one subject are near copies, so only scores on unseen subjects predict the road.
+"""
+
+
+def model_card(bundle: Bundle | ActivityBundle, command: str) -> str:
+    sources = bundle.manifest.training_data
+    data = "".join(f"- {each.name} ({each.credit}). **{each.terms}.**\n" for each in sources)
+    if isinstance(bundle, Bundle):
+        summary = (
+            "A causal MTSCT. From the last six seconds of head motion, road context and speed, it "
+            "gives the probability of each next manoeuvre. Its threshold is "
+            f"{bundle.manifest.threshold}."
+        )
+        from_brain4cars = any(each.name.startswith("Brain4Cars") for each in sources)
+        limits = _LIMITS + _BRAIN4CARS_LIMITS * from_brain4cars
+    else:
+        architecture = bundle.manifest.architecture
+        network = architecture.backbone or f"ResNet-{architecture.depth}"
+        classes = ", ".join(title(name).lower() for name in architecture.classes)
+        summary, limits = f"A {network} that sorts a picture into: {classes}.", _ACTIVITY_LIMITS
     return (
-        f"# Intention model {bundle.id}\n\n"
-        "A causal MTSCT. From the last six seconds of head motion, road context and speed, it "
-        "gives "
-        f"the probability of each next manoeuvre. Its threshold is {manifest.threshold}.\n\n"
+        f"# {bundle.manifest.task.capitalize()} model {bundle.id}\n\n{summary}\n\n"
         f"## Data and terms\n\n{data}\nEvery model trained from this one inherits these terms.\n\n"
-        f"## Scores\n\n{scores if rows else 'Not scored.'}\n"
-        f"## Limits\n\n{_LIMITS}{_BRAIN4CARS_LIMITS * from_brain4cars}\n"
+        f"## Scores\n\n{_score_table(bundle.manifest.scores)}\n"
+        f"## Limits\n\n{limits}\n"
         f"## Rebuild\n\n```sh\n{command}\n```\n"
     )
+
+
+def _score_table(scores: Mapping[str, Document]) -> str:
+    if not scores:
+        return "Not scored.\n"
+    names = ["condition", *(name.replace("_", " ") for name, _ in next(iter(scores.values())))]
+    rows = [[key, *(str(round(value, 3)) for _, value in each)] for key, each in scores.items()]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in (names, ["---"] * len(names), *rows))
+    return f"No example was scored by a model that had trained on it.\n\n{table}"

@@ -2,6 +2,8 @@
 
 from foreglance.documents import Document
 
+SOURCE = "source.json"  # in a folder of extracted data, its DataSource
+
 
 class DataSource(Document):
     name: str

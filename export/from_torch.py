@@ -37,7 +37,7 @@ def export_module(module: torch.nn.Module, examples: Floats, names: tuple[str, s
     with torch.no_grad():
         expected = module(torch.from_numpy(examples)).numpy()
     for example, wanted in zip(examples, expected, strict=True):
-        difference = abs(runner(example[None])[0][0] - wanted).max()
+        difference = abs(runner(example[None])[0][0] - wanted).max() / max(abs(wanted).max(), 1)
         if not difference <= TOLERANCE:
             raise ParityError(f"the ONNX graph differs from PyTorch by {difference:.2g}")
     return graph

@@ -11,13 +11,16 @@ from fleet_link.chunks import Chunk, Spool, encode_chunks, ends_request
 from fleet_link.connection import CONNECTED
 from fleet_link.messages import CHUNKS_PER_REQUEST, Blob, Notice, Receipt, Update, Want
 from fleet_link.signing import Refused, verify
-from fleet_link.topics import AGGREGATOR, Packet
+from fleet_link.topics import AGGREGATOR, Packet, TaskName
 
 RETRY_S, LONGEST_RETRY_S = 2.0, 60.0
 
 
 class FleetClient:
-    def __init__(self, name: str, fleet_key: str, database: sqlite3.Connection) -> None:
+    def __init__(
+        self, name: str, fleet_key: str, database: sqlite3.Connection, task: TaskName = "intention"
+    ) -> None:
+        self.task = task
         self.name, self._fleet_key, self._db = name, fleet_key, database
         self._spool = Spool(database)
         database.execute("CREATE TABLE IF NOT EXISTS held (name TEXT PRIMARY KEY, content BLOB)")
@@ -29,7 +32,7 @@ class FleetClient:
 
     @property
     def subscriptions(self) -> list[str]:
-        return [topics.NOTICE, topics.down(self.name, "+")]
+        return [topics.notice(self.task), topics.down(self.name, "+")]
 
     def weights(self, blob: Blob) -> bytes | None:
         return self._held(blob.sha256)
@@ -79,7 +82,9 @@ class FleetClient:
     def _handle(self, packet: Packet) -> Iterator[Packet]:
         if packet == CONNECTED:
             self._retry_at, self._retry_s = -inf, RETRY_S
-        elif packet.topic == topics.NOTICE:
+        elif packet.task != self.task:
+            return
+        elif packet.kind == "notice":
             self._accept(packet.payload)
         elif packet.kind == "chunk":
             chunk, self._retry_s = Chunk.decode(packet.payload), RETRY_S
@@ -98,6 +103,8 @@ class FleetClient:
 
     def _accept(self, signed: bytes) -> None:
         notice = verify(signed, self._fleet_key, self.notice)
+        if notice.task != self.task:
+            raise Refused("a notice for another task")
         if notice == self.notice:
             return
         self.notice, self._retry_at, self._retry_s = notice, -inf, RETRY_S
@@ -131,4 +138,4 @@ class FleetClient:
             )
 
     def _up(self, kind: str, payload: bytes) -> Packet:
-        return Packet(topics.up(self.name, kind), payload)
+        return Packet(topics.up(self.name, kind, self.task), payload)

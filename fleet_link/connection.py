@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from fleet_link.messages import MAX_MESSAGE_BYTES
 from fleet_link.settings import LinkSettings
-from fleet_link.topics import NOTICE, Packet
+from fleet_link.topics import Packet
 
 CONNECTED = Packet("local/connected", b"")  # received after each new connection
 _MOST_WAITING = 128
@@ -61,9 +61,9 @@ class Connection:
         return [first, *(self._inbox.get() for _ in range(self._inbox.qsize()))]
 
     def send(self, packets: Iterable[Packet]) -> None:
-        for topic, payload in packets:
+        for packet in packets:
             if self.is_up:
-                self._client.publish(topic, payload, qos=1, retain=topic == NOTICE)
+                self._client.publish(*packet, qos=1, retain=packet.kind == "notice")
 
     def close(self) -> None:
         self._client.disconnect()

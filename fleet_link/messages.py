@@ -1,4 +1,4 @@
-"""Every JSON message. None has a field that could carry a frame, a feature or a position."""
+"""Every JSON message. None has a field that could carry a frame or a position."""
 
 import hashlib
 from typing import Annotated, Literal
@@ -47,8 +47,12 @@ class Notice(Message):
     candidate: GlobalModel  # to be scored, and trained from
     approved: GlobalModel | None  # the newest that passed the gate
     cutoff: float = Field(ge=0, le=1)
-    plan: dict[str, JsonValue]  # what to train, and how; the link does not look inside
+    plan: dict[str, JsonValue]  # what to train, and how; the link reads only its task
     collect_alerts: bool = False
+
+    @property
+    def task(self) -> JsonValue:
+        return self.plan.get("task", "intention")
 
     def invites(self, vehicle: str) -> bool:
         return ticket(self.round, vehicle) <= self.cutoff
@@ -69,7 +73,7 @@ class Counts(Document):
 
 class Update(Message):
     round: Number
-    weights: Blob
+    weights: Blob  # or, in an activity round, features
     samples: Annotated[Count, Field(gt=0)]
     candidate: Counts
     approved: Counts | None

@@ -1,11 +1,14 @@
 """Topics. The broker's ACL ties the vehicle in a topic to the name in a certificate."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 AGGREGATOR = "aggregator"
-NOTICE = "foreglance/fleet/notice"
+
+# Each task has its own rounds. The last level of its topics is its prefix, then the kind.
+TaskName = Literal["intention", "activity"]
+PREFIXES: dict[TaskName, str] = {"intention": "", "activity": "activity."}
 
 
 class Packet(NamedTuple):
@@ -14,7 +17,12 @@ class Packet(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return self.topic.rpartition("/")[2]
+        return self.topic.rpartition("/")[2].removeprefix(PREFIXES[self.task])
+
+    @property
+    def task(self) -> TaskName:
+        last = self.topic.rpartition("/")[2]
+        return "activity" if last.startswith(PREFIXES["activity"]) else "intention"
 
     @property
     def vehicle(self) -> str:
@@ -25,9 +33,13 @@ def is_vehicle_name(name: str) -> bool:
     return bool(re.fullmatch(NAME_PATTERN, name)) and name != AGGREGATOR
 
 
-def up(vehicle: str, kind: str) -> str:
-    return f"foreglance/up/{vehicle}/{kind}"
+def notice(task: TaskName) -> str:
+    return f"foreglance/fleet/{PREFIXES[task]}notice"
 
 
-def down(vehicle: str, kind: str) -> str:
-    return f"foreglance/down/{vehicle}/{kind}"
+def up(vehicle: str, kind: str, task: TaskName = "intention") -> str:
+    return f"foreglance/up/{vehicle}/{PREFIXES[task]}{kind}"
+
+
+def down(vehicle: str, kind: str, task: TaskName = "intention") -> str:
+    return f"foreglance/down/{vehicle}/{PREFIXES[task]}{kind}"

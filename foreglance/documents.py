@@ -46,10 +46,14 @@ def read_toml(path: Path, schema: type[Schema], kind: str) -> Schema:
 
 def read_json(path: Path, schema: type[Schema], kind: str) -> Schema:
     require_file(path, kind, MAX_DOCUMENT_BYTES)
+    return parse_json(path.read_bytes(), schema, path, kind)
+
+
+def parse_json(content: bytes, schema: type[Schema], name: object, kind: str) -> Schema:
     try:
-        return schema.model_validate_json(path.read_bytes())
+        return schema.model_validate_json(content)
     except ValidationError as error:
-        raise InputError(f"{path}: not a usable {kind}: {explain(error, schema)}") from error
+        raise InputError(f"{name}: not a usable {kind}: {explain(error, schema)}") from error
 
 
 def explain(error: ValidationError, schema: type[BaseModel]) -> str:

@@ -50,3 +50,8 @@ def staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
         if created and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def require_writable(folder: Path) -> None:
+    with staged(folder):
+        pass

@@ -8,6 +8,7 @@ from vehicle_agent.perception.face_networks import default_folder, face_graphs
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and spinning threads starve them
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from driver_models.intention.predictor import Predictor
 from driver_models.intention.scoring import intents, named
 from driver_models.intention.windows import NO_OPINION, shows_face
 from vehicle_agent.alerts.alert import Alert
+from vehicle_agent.alerts.distraction import Activity, ActivitySmoother
 from vehicle_agent.alerts.policy import AlertPolicy
 from vehicle_agent.tick import Tick
 
@@ -36,9 +37,10 @@ class Outcome:
     bundle: Bundle
     prediction: Prediction | None  # on whole seconds
     alerts: list[Alert]
+    activity: Activity | None = None  # the one under way
 
 
-def json_line(record: Prediction | Alert) -> str:
+def json_line(record: Prediction | Alert | Activity) -> str:
     return json.dumps(vars(record)) + "\n"
 
 
@@ -46,6 +48,7 @@ class Advisor:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor  # may be replaced between ticks, from any thread
         self._policy = AlertPolicy()
+        self._activities = ActivitySmoother()
         unknown = np.zeros(len(FEATURES), np.float32)
         self._window = deque([unknown] * WINDOW_TICKS, maxlen=WINDOW_TICKS)
         self._frames: list[bool] = []
@@ -58,8 +61,9 @@ class Advisor:
         if tick.face_in_frame is not None:
             self._frames.append(tick.face_in_frame)
         prediction = None if tick.index % TICKS_PER_SECOND else self._predict(tick, predictor)
-        alerts = self._policy.step(tick, prediction.intent if prediction else None)
-        return Outcome(tick, predictor.bundle, prediction, alerts)
+        activity = self._activities.step(tick.t, tick.activity)
+        alerts = self._policy.step(tick, prediction.intent if prediction else None, activity)
+        return Outcome(tick, predictor.bundle, prediction, alerts, activity)
 
     def _predict(self, tick: Tick, predictor: Predictor) -> Prediction:
         window = np.array(self._window)

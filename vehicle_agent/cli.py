@@ -1,7 +1,7 @@
 """`vehicle-agent`. Commands import their work late, so that `--help` answers at once."""
 
 from foreglance.console import new_program, run_program
-from vehicle_agent.commands import drives, unit
+from vehicle_agent.commands import data, drives, unit
 
 app = new_program("Predicts the driver's next manoeuvre and warns of risks, live or in replay.")
 for command in (
@@ -9,12 +9,15 @@ for command in (
     drives.replay,
     drives.signals,
     drives.label,
+    data.extract,
+    data.import_images,
     unit.run,
     unit.doctor,
     unit.erase,
 ):
     app.command()(command)
 app.add_typer(unit.models, name="models")
+app.add_typer(data.aicity, name="aicity")
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ from driver_models.features.neutral import Calibration
 from driver_models.features.observations import Floats
 from vehicle_agent.sensors.vehicle import VehicleState
 
+UNSURE = "?"
+
 
 @dataclass(frozen=True)
 class Tick:
@@ -21,6 +23,7 @@ class Tick:
     calibration: Calibration = field(default_factory=Calibration)
     vehicle: VehicleState = field(default_factory=VehicleState)
     lane_offset: float | None = None  # left of the lane's middle, in lane widths
+    activity: str | None = None  # the class of a frame since the last tick, or UNSURE
     faults: tuple[str, ...] = ()
 
     @property

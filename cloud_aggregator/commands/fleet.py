@@ -3,7 +3,7 @@
 import json
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,6 +15,7 @@ State = Annotated[
     Option(metavar="DIR", envvar="FOREGLANCE_FLEET", help="The fleet's keys, registry and rounds."),
 ]
 Vehicle = Annotated[str, Argument(help="The vehicle's name.")]
+Task = Annotated[Literal["intention", "activity"], Option(help="Whose rounds.")]
 STATE = Path("fleet")
 
 
@@ -39,6 +40,14 @@ def serve(
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Begin from no one else's data.")
     ] = False,
+    method: Annotated[
+        Literal["fedavg", "fedpmr"] | None,
+        Option(help="A new fleet uses fedavg; an old one, its own."),
+    ] = None,
+    activity: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also run FedGKT from this model. Vehicles upload features."),
+    ] = None,
     join_ratio: Annotated[
         float, Option(min=0, max=1, help="The share of vehicles invited to a round.")
     ] = 0.8,
@@ -66,8 +75,9 @@ def serve(
         FleetStore(state),
         Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts),
     )
-    service.choose_first_model(store, rules, model, from_scratch)
-    service.serve(store, rules, (page_host, page_port))
+    service.choose_first_model(store, rules, model, from_scratch, method)
+    others = [service.open_activity_rounds(state, rules, activity)] if activity else []
+    service.serve([store, *others], rules, (page_host, page_port))
 
 
 def status(state: State = STATE, as_json: AsJson = False) -> None:
@@ -78,9 +88,11 @@ def status(state: State = STATE, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(tables, indent=2))
         return
-    for rows in filter(None, tables.values()):
-        print_table(rows)
-        print()
+    for name, rows in tables.items():
+        if rows:
+            print(name.replace("_", " ").capitalize())
+            print_table(rows)
+            print()
 
 
 def enroll(
@@ -118,13 +130,14 @@ def rollback(
     to: Annotated[
         int | None, Option(metavar="VERSION", help="By default, the approved one before.")
     ] = None,
+    task: Task = "intention",
     state: State = STATE,
 ) -> None:
     """Return to an approved model, and have vehicles drop what later ones mixed into theirs."""
     from cloud_aggregator.fleet.rounds import roll_back
     from cloud_aggregator.fleet.store import FleetStore
 
-    store = FleetStore(state)
+    store = FleetStore(state, task)
     with store.transaction():
         version = roll_back(store, to, time.time())
     print(f"Rolled back to version {version}.")
@@ -133,21 +146,31 @@ def rollback(
 def export(
     out: Annotated[Path, Option(metavar="DIR", help="Receives the bundle.")],
     version: Annotated[int | None, Option(help="By default, the approved one.")] = None,
+    task: Task = "intention",
     state: State = STATE,
 ) -> None:
     """Write a global model as a bundle."""
     with needs_extra("train", "Exporting a model"):
+        from driver_models.activity.packaging import to_bundle
+        from driver_models.federated.fedgkt import assemble
         from driver_models.federated.fedpmr import bundle_of
     from cloud_aggregator.fleet.store import FleetStore
+    from driver_models.bundle import SealedBundle
     from driver_models.federated.averaging import decode_weights
-    from driver_models.federated.plan import Plan
+    from driver_models.federated.plan import ActivityPlan, Plan
 
-    store = FleetStore(state)
+    store = FleetStore(state, task)
     notice = store.notice()
     version = version or (notice.approved.version if notice and notice.approved else None)
     if notice is None or version is None:
         raise InputError(f"{state}: no model is approved yet; name one with --version")
-    bundle = bundle_of(Plan.model_validate(notice.plan), decode_weights(store.weights(version)))
+    weights = decode_weights(store.weights(version))
+    bundle: SealedBundle
+    if task == "activity":
+        plan = ActivityPlan.model_validate(notice.plan)
+        bundle = to_bundle(assemble(plan, weights), plan.training_data)
+    else:
+        bundle = bundle_of(Plan.model_validate(notice.plan), weights)
     bundle.save(out)
     print(f"Version {version} is model {bundle.id}. {bundle.terms}.")
 

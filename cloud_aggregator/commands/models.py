@@ -1,5 +1,6 @@
 """Commands that train and score models on labelled data."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,66 +8,116 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from foreglance.console import AsJson, print_table
-from foreglance.errors import needs_extra
+from foreglance.errors import InputError, needs_extra
 
-Data = Annotated[Path, Argument(help="A folder of labelled clips.")]
-Preset = Annotated[Literal["fast", "paper"], Option(help="The network's size.")]
+log = logging.getLogger(__name__)
+
+Data = Annotated[Path, Argument(help="A folder of labelled clips, or a folder or zip of images.")]
+Preset = Annotated[Literal["fast", "paper"] | None, Option(help="Clips: the network's size.")]
 
 
 def train(
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="Receives the bundle and its model card.")],
-    preset: Preset = "fast",
     epochs: Annotated[
-        int | None, Option(min=1, max=10_000, help="By default, the preset's.")
+        int | None, Option(min=1, max=10_000, help="By default, the network's own.")
     ] = None,
-    folds: Annotated[int, Option(min=0, max=20, help="For cross-validation; 0 skips it.")] = 5,
-    split: Annotated[
-        Literal["recording", "day", "driver"], Option(help="What no two folds share.")
-    ] = "recording",
     seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    preset: Preset = None,
+    folds: Annotated[
+        int | None, Option(min=0, max=20, help="Clips: 5-fold cross-validation; 0 skips it.")
+    ] = None,
+    split: Annotated[
+        Literal["recording", "day", "driver"] | None, Option(help="Clips: what no two folds share.")
+    ] = None,
+    hold_out: Annotated[
+        float | None,
+        Option(min=0, max=0.5, help="Images: score on this share of subjects, and of the rest."),
+    ] = None,
+    network: Annotated[
+        Literal["resnet-8", "resnet-56"] | None, Option(help="Images: by default, ResNet-8.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="Images: start from this pretrained timm model.")
+    ] = None,
+    distil: Annotated[
+        bool, Option("--distil", help="Images: then teach a ResNet-8, and keep that.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model bundle on all the clips, and score the method by cross-validation."""
+    """Train a model bundle: on clips to predict manoeuvres, or on images to recognise
+    activities."""
     with needs_extra("train", "Training"):
         from cloud_aggregator.central import train_and_score
+        from cloud_aggregator.central_activity import train_activity
     from cloud_aggregator.evaluation import score_rows
+    from driver_models.activity.architecture import ActivityArchitecture
+    from driver_models.activity.bundle import ActivityBundle
+    from driver_models.bundle import Bundle
     from driver_models.card import CARD, model_card
-    from driver_models.datasets.finder import read_clips
+    from driver_models.datasets.finder import holds_clips, read_clips, read_training_images
     from driver_models.intention.recipe import RECIPES
+    from foreglance.files import require_writable
 
-    recipe = replace(RECIPES[preset], epochs=epochs or RECIPES[preset].epochs)
-    clips = read_clips(data)
-    out.mkdir(parents=True, exist_ok=True)  # fail now, and not after the training
-    bundle = train_and_score(clips, preset, recipe, seed, split, folds)
-    options = (
-        f"--preset {preset} --epochs {recipe.epochs} --folds {folds} --split {split} --seed {seed}"
+    for_clips = {"preset": preset, "folds": folds, "split": split}
+    for_images = {"hold_out": hold_out, "network": network, "backbone": backbone}
+    require_writable(out)  # now, and not after the training
+    bundle: Bundle | ActivityBundle
+    if holds_clips(data):
+        refuse_options("images", **for_images, distil=distil or None)
+        recipe = RECIPES[preset or "fast"]
+        recipe = replace(recipe, epochs=epochs or recipe.epochs)
+        scoring = split or "recording", 5 if folds is None else folds
+        bundle = train_and_score(read_clips(data), preset or "fast", recipe, seed, *scoring)
+    else:
+        refuse_options("clips", **for_clips)
+        if network and backbone:
+            raise InputError("give --network or --backbone, not both")
+        images = read_training_images(data, large=bool(backbone))
+        architecture = ActivityArchitecture(
+            classes=images.classes, depth=56 if network == "resnet-56" else 8, backbone=backbone
+        )
+        bundle = train_activity(images, architecture, epochs, distil, hold_out or 0, seed)
+    given = for_clips | for_images | {"epochs": epochs, "seed": seed}
+    options = "".join(
+        f" {_flag(name)} {value}" for name, value in given.items() if value is not None
     )
-    card = model_card(bundle, f"cloud-aggregator train DATA --out DIR {options}")
+    card = model_card(
+        bundle, f"cloud-aggregator train DATA --out DIR{options}{' --distil' * distil}"
+    )
     bundle.save(out, {CARD: card.encode()})
-    print_table(score_rows(bundle.manifest.scores), as_json)
+    log.info("Model %s is in %s. %s.", bundle.id, out, bundle.terms)
+    if bundle.manifest.scores or as_json:
+        print_table(score_rows(bundle.manifest.scores), as_json)
 
 
 def evaluate(
     data: Data,
     model: Annotated[
-        Path | None, Option(metavar="DIR", help="By default, the starter model.")
+        Path | None, Option(metavar="DIR", help="For clips, by default the starter model.")
     ] = None,
     predictions: Annotated[
-        Path | None, Option(metavar="FILE", help="Receives a JSON line for each clip.")
+        Path | None, Option(metavar="FILE", help="Receives a JSON line for each clip or image.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a bundle. Clips that it was trained on flatter it: its card has held-out scores."""
-    from cloud_aggregator.evaluation import prediction_lines, score_rows, tally_conditions
-    from driver_models.bundle import STARTER, Bundle
-    from driver_models.datasets.finder import read_clips
-    from driver_models.intention.predictor import Predictor
+    """Score a bundle. Data that it was trained on flatters it: its card has held-out scores."""
+    import json
+
+    from cloud_aggregator.evaluation import evaluate_clips, evaluate_images, score_rows
+    from driver_models.datasets.finder import holds_clips
     from foreglance.files import write_atomically
 
-    predictor = Predictor(Bundle.load(model or STARTER))
-    clips = read_clips(data).clips
+    scores, answers = (evaluate_clips if holds_clips(data) else evaluate_images)(data, model)
     if predictions:
-        write_atomically(predictions, "".join(prediction_lines(predictor, clips)).encode())
-    tallies = tally_conditions(predictor, clips)
-    print_table(score_rows({name: tally.scores() for name, tally in tallies.items()}), as_json)
+        write_atomically(predictions, "".join(json.dumps(each) + "\n" for each in answers).encode())
+    print_table(score_rows(scores), as_json)
+
+
+def refuse_options(other_kind: str, **options: object) -> None:
+    for name in (name for name, value in options.items() if value is not None):
+        raise InputError(f"{_flag(name)} is for {other_kind} only")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

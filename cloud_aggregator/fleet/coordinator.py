@@ -2,7 +2,6 @@
 networking."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from math import inf
 
 from pydantic import ValidationError
@@ -10,8 +9,9 @@ from pydantic import ValidationError
 from cloud_aggregator.fleet.authority import Authority
 from cloud_aggregator.fleet.rounds import Rules, advance
 from cloud_aggregator.fleet.store import FleetStore
-from driver_models.federated.averaging import decode_weights, step_length
+from cloud_aggregator.fleet.tasks import Averaging, KnowledgeTransfer, Task
 from driver_models.federated.counts import tally_of
+from driver_models.federated.plan import ActivityPlan
 from fleet_link import topics
 from fleet_link.chunks import Chunk, encode_chunks, ends_request
 from fleet_link.connection import CONNECTED
@@ -37,7 +37,13 @@ class Coordinator:
     def __init__(self, store: FleetStore, authority: Authority, rules: Rules) -> None:
         self._store, self._authority, self._rules = store, authority, rules
         self._published, self._published_at = -1, -inf
-        self._base = lru_cache(maxsize=1)(lambda version: decode_weights(store.weights(version)))
+        notice = store.notice()
+        assert notice
+        self._task: Task = (
+            KnowledgeTransfer(store.weights, ActivityPlan.model_validate(notice.plan))
+            if store.task == "activity"
+            else Averaging(store.weights)
+        )
 
     def step(self, packets: list[Packet], now: float) -> list[Packet]:
         """Nothing is answered before it is on the disk."""
@@ -46,9 +52,9 @@ class Coordinator:
             notice = self._store.notice()
             assert notice
             for packet in packets:
-                if packet != CONNECTED:
+                if packet != CONNECTED and packet.task == self._store.task:
                     replies += self._answer(packet, notice, now)
-            advance(self._store, self._rules, now)
+            advance(self._store, self._task, self._rules, now)
             notice = self._store.notice()
         assert notice
         if (
@@ -57,7 +63,9 @@ class Coordinator:
             or now > self._published_at + _REPUBLISH_S
         ):
             self._published, self._published_at = notice.serial, now
-            replies.append(Packet(topics.NOTICE, sign(notice, self._authority.signing_key)))
+            replies.append(
+                Packet(topics.notice(self._store.task), sign(notice, self._authority.signing_key))
+            )
         return replies
 
     def _answer(self, packet: Packet, notice: Notice, now: float) -> Iterator[Packet]:
@@ -79,7 +87,8 @@ class Coordinator:
                     if model and model.weights == want.blob:
                         chunks = encode_chunks(want.blob, store.weights(model.version), want.chunks)
                         yield from (
-                            Packet(topics.down(vehicle, "chunk"), chunk) for chunk in chunks
+                            Packet(topics.down(vehicle, "chunk", store.task), chunk)
+                            for chunk in chunks
                         )
             elif packet.kind == "heartbeat":
                 heartbeat = Heartbeat.model_validate_json(packet.payload)
@@ -90,7 +99,7 @@ class Coordinator:
                     vehicle,
                 )
                 if pem := self._authority.renewal(vehicle, heartbeat.certificate_expires, now):
-                    yield _down(vehicle, "certificate", Certificate(pem=pem))
+                    yield self._down(vehicle, "certificate", Certificate(pem=pem))
             elif packet.kind == "alert" and notice.collect_alerts:
                 AlertReport.model_validate_json(packet.payload)
                 store.run("UPDATE vehicles SET alerts = alerts + 1 WHERE name = ?", vehicle)
@@ -105,23 +114,23 @@ class Coordinator:
             "SELECT json, refused, length FROM updates WHERE vehicle = ?", vehicle
         ).fetchone()
         if update.round != notice.round or not notice.invites(vehicle):
-            yield _down(
+            yield self._down(
                 vehicle, "receipt", Receipt(round=update.round, refused="not in this round")
             )
         elif known and (known[1] or known[2] is not None):  # its first answer stands
-            yield _down(vehicle, "receipt", Receipt(round=update.round, refused=known[1]))
+            yield self._down(vehicle, "receipt", Receipt(round=update.round, refused=known[1]))
         elif known and known[0] == update.model_dump_json():
-            yield _down(vehicle, "want", store.spool.want(vehicle, update.weights))
+            yield self._down(vehicle, "want", store.spool.want(vehicle, update.weights))
         else:  # its first chunks are on their way, unasked
             for counts in filter(None, (update.candidate, update.approved)):
-                tally_of(counts)
+                tally_of(counts, self._task.classes)
             store.spool.keep_only(vehicle, [])
             store.run(
                 "REPLACE INTO updates (vehicle, json) VALUES (?, ?)",
                 vehicle,
                 update.model_dump_json(),
             )
-            if update.weights.size > notice.candidate.weights.size + _HEADER_SLACK_BYTES:
+            if update.weights.size > self._task.most_bytes(notice, update) + _HEADER_SLACK_BYTES:
                 yield self._refuse(vehicle, update, "weights larger than the model")
 
     def _on_chunk(self, vehicle: str, chunk: Chunk, notice: Notice) -> Iterator[Packet]:
@@ -133,10 +142,10 @@ class Coordinator:
         weights = store.spool.add(vehicle, update.weights, chunk)
         if weights is None:
             if ends_request(chunk):
-                yield _down(vehicle, "want", store.spool.want(vehicle, update.weights))
+                yield self._down(vehicle, "want", store.spool.want(vehicle, update.weights))
             return
         try:
-            length = step_length(weights, self._base(notice.candidate.version))
+            length = self._task.inspect(notice, update, weights)
         except ValueError as error:
             yield self._refuse(vehicle, update, str(error))
         else:
@@ -146,13 +155,12 @@ class Coordinator:
                 weights,
                 vehicle,
             )
-            yield _down(vehicle, "receipt", Receipt(round=update.round))
+            yield self._down(vehicle, "receipt", Receipt(round=update.round))
 
     def _refuse(self, vehicle: str, update: Update, reason: str) -> Packet:
         self._store.run("UPDATE updates SET refused = ? WHERE vehicle = ?", reason, vehicle)
         self._store.count_refusal(vehicle, reason)
-        return _down(vehicle, "receipt", Receipt(round=update.round, refused=reason))
+        return self._down(vehicle, "receipt", Receipt(round=update.round, refused=reason))
 
-
-def _down(vehicle: str, kind: str, message: Message) -> Packet:
-    return Packet(topics.down(vehicle, kind), message.encode())
+    def _down(self, vehicle: str, kind: str, message: Message) -> Packet:
+        return Packet(topics.down(vehicle, kind, self._store.task), message.encode())

@@ -1,4 +1,4 @@
-"""A whole fleet on loopback, with synthetic drivers whose habits the starter model does not
+"""A whole fleet on loopback, with synthetic drivers whose habits and looks the first models do not
 know."""
 
 import asyncio
@@ -14,9 +14,16 @@ from pathlib import Path
 
 from amqtt.broker import Broker
 
+from cloud_aggregator.central_activity import train_activity
 from cloud_aggregator.fleet.enrolment import enroll, init_fleet
+from cloud_aggregator.fleet.store import FleetStore
+from driver_models.activity.architecture import VEHICLE_SIZE, ActivityArchitecture
+from driver_models.activity.bundle import ActivityBundle
+from driver_models.activity.classifier import Classifier, accuracy_of
 from driver_models.bundle import STARTER, Bundle
 from driver_models.datasets.clip_store import ClipStore
+from driver_models.datasets.image_folders import read_images
+from driver_models.datasets.image_store import ImageStore, split_held_out
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.intention.predictor import Predictor
 from foreglance.console import progress_bar
@@ -29,10 +36,13 @@ DRIVERS = {
     "thorough": Habits(check_deg=40, idle_deg=18, check_s=2.2),
 }
 _CLIPS = 140
+_ACTIVITY_ROUNDS = 2
 _LONGEST_ROUND_S = 180
+_AGENT = [sys.executable, "-m", "vehicle_agent"]
 _CONFIG = """\
 state_dir = "."
 fleet = "link.toml"
+activity.model = "../activity-model"
 cabin.source = "synthetic:"
 alerts.sound = false
 page.enabled = false
@@ -42,19 +52,24 @@ page.enabled = false
 def run_demo(out: Path, rounds: int) -> list[dict[str, object]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    state, agent = out / "aggregator", [sys.executable, "-m", "vehicle_agent"]
+    state = out / "aggregator"
     if state.exists():
         raise InputError(f"{out}: holds an earlier demo; remove it, or choose another --out")
-    fetch = subprocess.run([*agent, "models"], stdout=subprocess.DEVNULL, check=False)
-    if fetch.returncode:  # once for all four agents; it has said why it failed
-        sys.exit(fetch.returncode)
+    _agent("models")  # fetches the face networks once for all four agents
+    _agent("extract", "synthetic:10-11", f"--out={out / 'images'}")
+    images = read_images(out / "images", VEHICLE_SIZE)
+    first = train_activity(images, ActivityArchitecture(classes=images.classes), 12, False, 0, 0)
+    first.save(out / "activity-model")
     store = init_fleet(state, "127.0.0.1", port, tls=False)
+    activity_store = FleetStore(state, "activity", create=True)
     serve = [
         sys.executable,
         "-m",
         "cloud_aggregator",
         "serve",
         f"--state={state}",
+        f"--activity={out / 'activity-model'}",
+        "--method=fedpmr",  # these drivers' habits contradict each other
         "--join-ratio=1",
         "--page-port=0",
     ]
@@ -65,10 +80,13 @@ def run_demo(out: Path, rounds: int) -> list[dict[str, object]]:
         clips = ClipStore(out / name / "drivers/default/clips")
         for clip in synthetic_clips(name, habits, _CLIPS, seed):
             clips.add(clip.label, clip.features)
-        commands[out / name] = [*agent, "run", f"--config={out / name / 'agent.toml'}"]
+        config = f"--config={out / name / 'agent.toml'}"
+        _agent("extract", f"synthetic:{seed}", f"--out={out / name / 'enrolment'}")
+        _agent("import-images", str(out / name / "enrolment"), config)
+        commands[out / name] = [*_AGENT, "run", config]
 
     threading.Thread(target=asyncio.run, args=(_broker(port),), daemon=True).start()
-    with ExitStack() as running, progress_bar("Rounds", rounds) as advance:
+    with ExitStack() as running, progress_bar("Rounds", rounds + _ACTIVITY_ROUNDS) as advance:
         processes = {}
         for folder, command in commands.items():
             log = running.enter_context((folder / "log.txt").open("w"))
@@ -77,16 +95,24 @@ def run_demo(out: Path, rounds: int) -> list[dict[str, object]]:
             )
             running.callback(processes[folder].terminate)
         deadline = time.monotonic() + rounds * _LONGEST_ROUND_S
-        while (closed := store.value("SELECT count(verdict) FROM rounds")) < rounds:
+        wanted = {store: rounds, activity_store: _ACTIVITY_ROUNDS}
+        query = "SELECT min(count(verdict), ?) FROM rounds"
+        while (closed := sum(each.value(query, n) for each, n in wanted.items())) < sum(
+            wanted.values()
+        ):
             failed = [folder for folder, process in processes.items() if process.poll() is not None]
             if failed or time.monotonic() > deadline:
                 raise InputError(f"the demo stalled; see log.txt in {failed[0] if failed else out}")
             advance(closed)
             time.sleep(0.25)
-    return [
-        _scores(name, [*agent, "models", "--json", f"--config={out / name / 'agent.toml'}"])
-        for name in DRIVERS
-    ]
+    return [_scores(name, out / name, first) for name in DRIVERS]
+
+
+def _agent(*arguments: str) -> bytes:
+    done = subprocess.run([*_AGENT, *arguments], stdout=subprocess.PIPE, check=False)
+    if done.returncode:  # it has said why
+        sys.exit(done.returncode)
+    return done.stdout
 
 
 async def _broker(port: int) -> None:
@@ -100,13 +126,21 @@ async def _broker(port: int) -> None:
     await asyncio.Event().wait()
 
 
-def _scores(driver: str, list_models: list[str]) -> dict[str, object]:
-    """On fresh clips, which neither training nor any gate has seen."""
-    models = json.loads(subprocess.run(list_models, capture_output=True, check=True).stdout)
-    live = next(Path(row["folder"]) for row in models if row["model"] == "live")
+def _scores(driver: str, unit: Path, first: ActivityBundle) -> dict[str, object]:
+    """On fresh clips, and on the images that the unit held out."""
+    listed = json.loads(_agent("models", "--json", f"--config={unit / 'agent.toml'}"))
+    folders = {row["model"]: Path(row["folder"]) for row in listed}
+    _, images = split_held_out(
+        ImageStore(unit / "drivers/default/activity/images.safetensors").read()
+    )
+    seen_before, seen_after = (
+        accuracy_of(Classifier(bundle).over(images), images).accuracy
+        for bundle in (first, ActivityBundle.load(folders["activity"]))
+    )
     clips = synthetic_clips(driver, DRIVERS[driver], _CLIPS, seed=99)
     before, after = (
-        Predictor(Bundle.load(folder)).tally(clips).scores() for folder in (STARTER, live)
+        Predictor(Bundle.load(folder)).tally(clips).scores()
+        for folder in (STARTER, folders["live"])
     )
     return {
         "synthetic_driver": driver,
@@ -114,4 +148,6 @@ def _scores(driver: str, list_models: list[str]) -> dict[str, object]:
         "f1_after": after.f1,
         "straight_alarmed_before": before.straight_alarmed,
         "straight_alarmed_after": after.straight_alarmed,
+        "activity_before": seen_before,
+        "activity_after": seen_after,
     }

@@ -1,18 +1,15 @@
 """Opening, closing and rolling back rounds. Callers hold the store's transaction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cloud_aggregator.fleet.store import FleetStore
-from driver_models.federated.averaging import (
-    average,
-    bounded,
-    decode_weights,
-    encode_weights,
-)
+from cloud_aggregator.fleet.tasks import Task
+from driver_models.federated.averaging import bounded
 from driver_models.federated.counts import tally_of
-from driver_models.federated.plan import Plan
+from driver_models.federated.plan import ActivityPlan, Plan
 from driver_models.intention.scoring import Scores, Tally
 from fleet_link.messages import Blob, Counts, GlobalModel, Notice, Update, ticket
 from foreglance.errors import InputError
@@ -28,12 +25,17 @@ class Rules:
     join_ratio: float = 0.8
     quorum: int = 3
     deadline_s: float = 24 * 3600
-    min_clips: int = 50  # held-out clips, over the round's vehicles
+    min_clips: int = 50  # held-out clips or images, over the round's vehicles
     collect_alerts: bool = False
 
 
 def begin_fleet(
-    store: FleetStore, plan: Plan, weights: bytes, approved: bool, rules: Rules, now: float
+    store: FleetStore,
+    plan: Plan | ActivityPlan,
+    weights: bytes,
+    approved: bool,
+    rules: Rules,
+    now: float,
 ) -> None:
     model = store.add_model(weights)
     store.run("UPDATE models SET approved = ?", approved)
@@ -49,7 +51,7 @@ def begin_fleet(
     _open_round(store, first, rules, now)
 
 
-def advance(store: FleetStore, rules: Rules, now: float) -> None:
+def advance(store: FleetStore, task: Task, rules: Rules, now: float) -> None:
     """A round closes with a quorum, once all who were invited have answered or time is up."""
     notice = store.notice()
     assert notice
@@ -61,7 +63,7 @@ def advance(store: FleetStore, rules: Rules, now: float) -> None:
     )
     if store.value(f"SELECT count(*) {_ACCEPTED}") >= rules.quorum:
         if overdue or not any(notice.invites(name) for (name,) in store.run(_UNANSWERED)):
-            _close_round(store, notice, rules, now)
+            _close_round(store, task, notice, rules, now)
     elif overdue and notice.cutoff < 1:
         store.announce(notice, cutoff=1.0)  # those invited are away, so anyone may answer
 
@@ -101,22 +103,19 @@ def _open_round(store: FleetStore, last: Notice, rules: Rules, now: float) -> No
     store.announce(last, round=number, cutoff=cutoff, collect_alerts=rules.collect_alerts)
 
 
-def _close_round(store: FleetStore, notice: Notice, rules: Rules, now: float) -> None:
+def _close_round(store: FleetStore, task: Task, notice: Notice, rules: Rules, now: float) -> None:
     # In the order of their names, so that the order of arrival cannot change a bit of the sum.
     rows = store.run(f"SELECT json, length {_ACCEPTED} ORDER BY vehicle").fetchall()
-    updates = [Update.model_validate_json(text) for text, _ in rows]
-    weights = (
-        decode_weights(each)
-        for (each,) in store.run(f"SELECT weights {_ACCEPTED} ORDER BY vehicle")
-    )
-    base = decode_weights(store.weights(notice.candidate.version))
-    merged = average(
-        base, weights, [each.samples for each in updates], [length for _, length in rows]
-    )
-
-    scores = _pooled([each.candidate for each in updates])
+    accepted = [(Update.model_validate_json(text), length) for text, length in rows]
+    merged = task.merge(notice, accepted, _contents(store))
+    if merged is None:
+        return
+    updates = [update for update, _ in accepted]
+    scores = _pooled([each.candidate for each in updates], task)
     rival = (
-        _pooled([each.approved or each.candidate for each in updates]) if notice.approved else None
+        _pooled([each.approved or each.candidate for each in updates], task)
+        if notice.approved
+        else None
     )
     verdict = (
         "already approved"
@@ -129,14 +128,19 @@ def _close_round(store: FleetStore, notice: Notice, rules: Rules, now: float) ->
     store.run(query, len(updates), scores.clips, scores.f1, verdict, notice.round)
     changes = {
         "approved": notice.candidate if verdict == "approved" else notice.approved,
-        "candidate": store.add_model(encode_weights(merged)),
+        "candidate": store.add_model(merged),
     }
     _open_round(store, notice.model_copy(update=changes), rules, now)
 
 
-def _pooled(counts: list[Counts]) -> Scores:
+def _contents(store: FleetStore) -> Iterator[bytes]:
+    for (content,) in store.run(f"SELECT weights {_ACCEPTED} ORDER BY vehicle"):
+        yield content
+
+
+def _pooled(counts: list[Counts], task: Task) -> Scores:
     """A vehicle's say in the gate is bounded too."""
-    tallies = list(map(tally_of, counts))
+    tallies = [tally_of(each, task.classes) for each in counts]
     sizes = [max(int(tally.confusion.sum()), 1) for tally in tallies]
     shares = np.divide(bounded(sizes, most=2), sizes)
     confusion = sum(share * tally.confusion for share, tally in zip(shares, tallies, strict=True))

@@ -14,9 +14,10 @@ from cloud_aggregator.fleet.enrolment import aggregator_link
 from cloud_aggregator.fleet.rounds import Rules, begin_fleet
 from cloud_aggregator.fleet.status import status_routes
 from cloud_aggregator.fleet.store import FleetStore
+from driver_models.activity.bundle import ActivityBundle, require_safe_class
 from driver_models.bundle import STARTER, Bundle
 from driver_models.federated.averaging import decode_weights, encode_weights
-from driver_models.federated.plan import FLEET_DATA, Plan
+from driver_models.federated.plan import FLEET_DATA, FLEET_METHOD, ActivityPlan, Plan
 from driver_models.intention.architecture import PRESETS
 from fleet_link.connection import Connection
 from foreglance.errors import InputError, needs_extra
@@ -26,17 +27,26 @@ log = logging.getLogger(__name__)
 
 
 def choose_first_model(
-    store: FleetStore, rules: Rules, model: Path | None, from_scratch: bool
+    store: FleetStore,
+    rules: Rules,
+    model: Path | None,
+    from_scratch: bool,
+    method: str | None = None,
 ) -> None:
-    """Only a fleet's first start chooses. Later ones must not contradict it."""
+    """Only a fleet's first start chooses. Later ones may change the method, and no more."""
     if notice := store.notice():
-        began_from_scratch = Plan.model_validate(notice.plan).from_scratch
-        if (from_scratch and not began_from_scratch) or (
+        plan = Plan.model_validate(notice.plan)
+        if (from_scratch and not plan.from_scratch) or (
             model and _weights_in(Bundle.load(model)) != store.weights(1)
         ):
             raise InputError(
                 f"{store.folder}: this fleet began from another model; use a new --state"
             )
+        if method and plan.using(method) != plan:
+            with store.transaction():
+                store.announce(
+                    store.notice() or notice, plan=plan.using(method).model_dump(mode="json")
+                )
         return
     if from_scratch:
         with needs_extra("train", "Starting from scratch"):
@@ -47,14 +57,40 @@ def choose_first_model(
         bundle = Bundle.load(model or STARTER)
         plan, weights = Plan.continuing(bundle.manifest), _weights_in(bundle)
     with store.transaction():
-        begin_fleet(store, plan, weights, not from_scratch, rules, time.time())
+        begin_fleet(
+            store, plan.using(method or FLEET_METHOD), weights, not from_scratch, rules, time.time()
+        )
+
+
+def open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore:
+    """Every vehicle starts from the bundle's ResNet-8, which keeps their features alike."""
+    with needs_extra("train", "Training on uploaded features"):
+        from driver_models.federated.fedgkt import assemble, own_part
+        from driver_models.weights import weights_of
+
+    bundle = ActivityBundle.load(model)
+    require_safe_class(bundle)
+    if not bundle.manifest.architecture.trains_on_board:
+        raise InputError(f"{model}: vehicles train a ResNet-8; make one with `train` or --distil")
+    plan, start = ActivityPlan.continuing(bundle.manifest), decode_weights(bundle.weights)
+    store = FleetStore(folder, "activity", create=True)
+    if store.notice() is None:
+        weights = encode_weights(weights_of(assemble(plan, start)))
+        with store.transaction():
+            begin_fleet(store, plan, weights, False, rules, time.time())
+    elif encode_weights(own_part(decode_weights(store.weights(1)))) != encode_weights(
+        own_part(start)
+    ):
+        raise InputError(f"{folder}: this fleet's activity rounds began from another model")
+    return store
 
 
 def _weights_in(bundle: Bundle) -> bytes:
     return encode_weights(decode_weights(bundle.weights))
 
 
-def serve(store: FleetStore, rules: Rules, page: tuple[str, int]) -> None:
+def serve(stores: list[FleetStore], rules: Rules, page: tuple[str, int]) -> None:
+    store = stores[0]
     link, stop = aggregator_link(store.folder), []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.append(True))
@@ -72,10 +108,15 @@ def serve(store: FleetStore, rules: Rules, page: tuple[str, int]) -> None:
             link.host,
             link.port,
         )
-        coordinator, was_up = Coordinator(store, Authority(store), rules), False
+        coordinators, was_up = (
+            [Coordinator(each, Authority(store), rules) for each in stores],
+            False,
+        )
         with closing(Connection(link, SUBSCRIPTIONS)) as connection:
             while not stop:
-                connection.send(coordinator.step(connection.receive(0.25), time.time()))
+                packets = connection.receive(0.25)
+                for coordinator in coordinators:
+                    connection.send(coordinator.step(packets, time.time()))
                 if connection.is_up != was_up:
                     was_up = connection.is_up
                     log.info("Connected to the broker." if was_up else "Lost the broker; retrying.")

@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from cloud_aggregator.fleet.store import FleetStore
+from cloud_aggregator.fleet.store import FILES, FleetStore
 from foreglance.pages import Routes
 
 ONLINE_WITHIN_S = 180
@@ -40,14 +40,23 @@ def fleet_status(folder: Path) -> Tables:
         return {
             "fleet": [summary],
             "vehicles": [_vehicle_row(vehicle, now) for vehicle in vehicles],
-            "rounds": store.records(
-                "SELECT round, version, updates, clips, f1, coalesce(verdict, 'open') AS verdict"
-                " FROM rounds ORDER BY round DESC LIMIT 20"
-            ),
+            **_rounds_of_each_task(folder),
             "refusals": store.records(
                 "SELECT * FROM refusals ORDER BY count DESC LIMIT ?", MOST_ROWS
             ),
         }
+
+
+def _rounds_of_each_task(folder: Path) -> Tables:
+    tables = {}
+    for task in (task for task, name in FILES.items() if (folder / name).exists()):
+        store = FleetStore(folder, task)
+        with closing(store.db):
+            tables["rounds" if task == "intention" else f"{task}_rounds"] = store.records(
+                "SELECT round, version, updates, clips, f1, coalesce(verdict, 'open') AS verdict"
+                " FROM rounds ORDER BY round DESC LIMIT 20"
+            )
+    return tables
 
 
 def _vehicle_row(vehicle: dict[str, Any], now: float) -> dict[str, Any]:

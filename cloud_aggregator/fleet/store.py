@@ -1,4 +1,4 @@
-"""All that the aggregator knows, in one SQLite file. `serve` and the other commands share it."""
+"""All that the aggregator knows, in SQLite. `serve` and the other commands share it."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,10 +8,12 @@ from typing import Any
 
 from fleet_link.chunks import Spool
 from fleet_link.messages import Blob, GlobalModel, Notice
+from fleet_link.topics import TaskName
 from foreglance.errors import InputError
 
 FORMAT = 1
-_SCHEMA = f"""
+FILES: dict[TaskName, str] = {"intention": "fleet.sqlite", "activity": "activity.sqlite"}
+_ROUNDS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS notice (only INT PRIMARY KEY, json TEXT);
@@ -22,33 +24,42 @@ CREATE INDEX IF NOT EXISTS models_by_hash ON models (sha256);
 CREATE TABLE IF NOT EXISTS rounds (
     round INTEGER PRIMARY KEY, version INT, opened REAL, updates INT, clips INT, f1 REAL,
     verdict TEXT);
+-- The open round's. `length` and `weights` are set once an update is accepted.
+CREATE TABLE IF NOT EXISTS updates (
+    vehicle TEXT PRIMARY KEY, json TEXT, refused TEXT, length REAL, weights BLOB);
+"""
+_VEHICLES = """
 CREATE TABLE IF NOT EXISTS vehicles (
     name TEXT PRIMARY KEY, revoked INT DEFAULT 0, seen REAL, heartbeat TEXT, alerts INT DEFAULT 0);
 CREATE TABLE IF NOT EXISTS certificates (
     serial TEXT PRIMARY KEY, name TEXT, expires REAL, pem TEXT);
 CREATE INDEX IF NOT EXISTS certificates_by_name ON certificates (name);
--- The open round's. `length` and `weights` are set once an update is accepted.
-CREATE TABLE IF NOT EXISTS updates (
-    vehicle TEXT PRIMARY KEY, json TEXT, refused TEXT, length REAL, weights BLOB);
 CREATE TABLE IF NOT EXISTS refusals (
     vehicle TEXT, reason TEXT, count INT, PRIMARY KEY (vehicle, reason));
-PRAGMA user_version = {FORMAT};
 """
 
 
 class FleetStore:
-    def __init__(self, folder: Path, create: bool = False) -> None:
-        path = folder / "fleet.sqlite"
-        if not (create or path.exists()):
+    """One task's rounds and registry. The vehicles, which tasks share, are in the first's file."""
+
+    def __init__(self, folder: Path, task: TaskName = "intention", create: bool = False) -> None:
+        path, first = folder / FILES[task], folder / FILES["intention"]
+        if not (create or first.exists()):
             raise InputError(
                 f"{folder}: no fleet here; run `cloud-aggregator init` or give --state"
             )
+        if not (create or path.exists()):
+            raise InputError(f"{folder}: this fleet has had no {task} rounds")
+        self.task = task
         self.folder = folder
         self.db = sqlite3.connect(path, timeout=60, isolation_level=None)
         try:
             if (found := self.value("PRAGMA user_version")) > FORMAT:
                 raise InputError(f"{path}: written by a newer Foreglance")
-            self.db.executescript(_SCHEMA if found < FORMAT else "PRAGMA synchronous = FULL")
+            schema = f"{_ROUNDS}{_VEHICLES * (path == first)}PRAGMA user_version = {FORMAT};"
+            self.db.executescript(schema if found < FORMAT else "PRAGMA synchronous = FULL")
+            if path != first:
+                self.run("ATTACH ? AS fleet", str(first))
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: {error}") from error
         self.spool = Spool(self.db)

@@ -1,10 +1,9 @@
 """Reads the Brain4Cars face tracks: `new_params/LABEL/CLIP/new_param_CLIP.mat`."""
 
-import csv
 import logging
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import degrees
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from driver_models.features.observations import SHARED_LANDMARKS, Face, Floats, 
 from driver_models.features.pose import angles_of, rotation_from
 from driver_models.provenance import DataSource
 from foreglance.errors import InputError, needs_extra
+from foreglance.tables import read_table
 
 log = logging.getLogger(__name__)
 
@@ -38,26 +38,46 @@ class Track:
     faces: list[Face | None]  # WINDOW_TICKS of them
     roads: list[RoadContext]
 
+    @classmethod
+    def ending_together(cls, faces: list[Face | None], roads: list[RoadContext]) -> "Track":
+        """Length gives the label away, so every clip is cut or padded to the same."""
+        before = [replace(roads[0], speed_kmh=None)] * WINDOW_TICKS
+        return cls(
+            [*[None] * WINDOW_TICKS, *faces][-WINDOW_TICKS:], (before + roads)[-WINDOW_TICKS:]
+        )
+
 
 def find_tracks(folder: Path) -> list[Path]:
-    """In the order in which they were recorded."""
-    paths = [*folder.glob("new_params/*/*/new_param_*.mat"), *folder.glob("*/*/new_param_*.mat")]
+    patterns = ("new_params/*/*/new_param_*.mat", "*/*/new_param_*.mat")
+    return in_recorded_order(path for each in patterns for path in folder.glob(each))
+
+
+def in_recorded_order(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: [part.zfill(8) for part in path.parent.name.split("_")])
 
 
 def read_brain4cars(folder: Path) -> ClipSet:
     paths = find_tracks(folder)
-    drivers = _read_drivers(paths[0].parents[3] / "drivers.csv")
+    if clips := clips_of(
+        ((path, read_track(path)) for path in paths), paths[0].resolve().parents[3]
+    ):
+        return ClipSet(clips, (SOURCE,))
+    raise InputError(f"{folder}: no clip has {MIN_TRACKED_FRAMES} tracked frames")
+
+
+def clips_of(tracks: Iterable[tuple[Path, Track]], root: Path) -> list[Clip]:
+    """Each track comes with the path of a file in its LABEL/CLIP folder."""
+    drivers = _read_drivers(root / "drivers.csv")
     # A car knows the neutral pose long before a manoeuvre, but a clip holds no such past.
     # The opening second of the clips recorded before it stands in, whatever their labels.
     openings: deque[tuple[float, ...]] = deque(maxlen=CALIBRATION_CLIPS * SAMPLES_PER_SECOND)
-    clips = []
-    for path in paths:
+    clips, left_out = [], 0
+    for path, track in tracks:
         name, label = path.parent.name, path.parents[1].name
         if label not in LABELS:
             raise InputError(f"{path.parents[1]}: not a Brain4Cars label; use {', '.join(LABELS)}")
-        track = read_track(path)
         if sum(face is not None for face in track.faces) < MIN_TRACKED_FRAMES:
+            left_out += 1
             continue
         features = track_features(track, openings)
         opening = track.faces[: TICKS_PER_SECOND : TICKS_PER_SECOND // SAMPLES_PER_SECOND]
@@ -66,13 +86,11 @@ def read_brain4cars(folder: Path) -> ClipSet:
         clips.append(
             Clip(name, CLASSES.index(LABELS[label]), features, name[:15], name[:8], driver)
         )
-    if left_out := len(paths) - len(clips):
+    if left_out:
         log.info(
             "Left out %d clips with fewer than %d tracked frames.", left_out, MIN_TRACKED_FRAMES
         )
-    if not clips:
-        raise InputError(f"{folder}: no clip has {MIN_TRACKED_FRAMES} tracked frames")
-    return ClipSet(clips, (SOURCE,))
+    return clips
 
 
 def track_features(track: Track, known_poses: Iterable[tuple[float, ...]] = ()) -> Floats:
@@ -90,16 +108,17 @@ def read_track(path: Path) -> Track:
 
     try:
         clip = loadmat(path, simplify_cells=True)["param_new"]
-        # Length gives the label away, so every clip is cut or padded to the same.
         frames = list(np.atleast_1d(clip["frame_data"])[-WINDOW_TICKS:])
-        frames = [{}] * (WINDOW_TICKS - len(frames)) + frames
-        lane, lanes, junction = map(int, clip["laneInfo"].split(","))
-        speeds = [float(frame.get("speed", -1)) for frame in frames]
-        faces = [_face(frame) for frame in frames]
+        roads = roads_of(clip["laneInfo"], [float(frame.get("speed", -1)) for frame in frames])
+        return Track.ending_together(list(map(_face, frames)), roads)
     except Exception as error:  # SciPy raises a dozen kinds for a damaged file
         raise InputError(f"{path}: not a readable Brain4Cars track ({error!r})") from error
+
+
+def roads_of(lane_info: str, speeds_kmh: list[float]) -> list[RoadContext]:
+    lane, lanes, junction = map(int, lane_info.split(","))
     context = lane < lanes, lane > 1, bool(junction)  # lane 1 is the rightmost
-    return Track(faces, [RoadContext(speed if speed >= 0 else None, *context) for speed in speeds])
+    return [RoadContext(speed if speed >= 0 else None, *context) for speed in speeds_kmh]
 
 
 def _face(frame: dict[str, Any]) -> Face | None:
@@ -115,16 +134,8 @@ def _face(frame: dict[str, Any]) -> Face | None:
 
 
 def _read_drivers(path: Path) -> dict[str, str]:
-    """Each clip's driver. The header may follow a title, and any common separator will do."""
     if not path.exists():
         return {}
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    for start, line in enumerate(lines):
-        for separator in ",;\t|":
-            header = [cell.strip(' "').lower() for cell in line.split(separator)]
-            if {"clip", "driver"} <= set(header):
-                clip, driver = header.index("clip"), header.index("driver")
-                rows = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-                whole = (row for row in rows if len(row) > max(clip, driver))
-                return {row[clip].strip(): row[driver].strip().lower() for row in whole}
-    raise InputError(f"{path}: no header row with the columns clip and driver")
+    with path.open("rb") as file:
+        rows = read_table(file, path, {"clip": "clip", "driver": "driver"}).rows
+        return {row["clip"]: row["driver"].lower() for _, row in rows}

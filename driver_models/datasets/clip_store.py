@@ -1,9 +1,10 @@
-"""A driver's labelled clips on disk: one small file each, with features and never a picture."""
+"""Labelled clips on disk: one small file each, with features and never a picture."""
 
 import logging
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -16,8 +17,12 @@ from foreglance.files import write_atomically
 log = logging.getLogger(__name__)
 
 MOST_PER_MANOEUVRE = 200
-_BALANCE_OVER, _SPARE_STRAIGHT = 100, 4
 _KEY = "features-1"  # the tensor's name carries the format
+
+
+class Census(NamedTuple):
+    newest: int  # grows with every example that is added
+    training: int
 
 
 class ClipStore:
@@ -26,46 +31,51 @@ class ClipStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def paths(self, label: int | None = None) -> list[Path]:
-        names = CLASSES if label is None else [CLASSES[label]]
-        found = (
-            path
-            for name in names
-            for path in (self.folder / name).glob("[0-9]" * 8 + ".safetensors")
-        )
+    def paths(self) -> list[Path]:
+        pattern = "[0-9]" * 8 + ".safetensors"
+        found = (path for name in CLASSES for path in (self.folder / name).glob(pattern))
         return sorted(found, key=lambda path: path.name)
 
-    @property
-    def newest(self) -> int:
-        return max((int(path.stem) for path in self.paths()), default=0)
+    def labels(self) -> list[int]:
+        return [CLASSES.index(path.parent.name) for path in self.paths()]
 
-    @property
-    def training_count(self) -> int:
-        return sum(not _is_held_out(path.stem) for path in self.paths())
+    def census(self) -> Census:
+        numbers = [path.stem for path in self.paths()]
+        return Census(int(numbers[-1]) if numbers else 0, sum(not _is_held_out(n) for n in numbers))
 
-    def add(self, label: int, features: Floats) -> None:
-        path = self.folder / CLASSES[label] / f"{self.newest + 1:08}.safetensors"
-        write_atomically(path, safetensors.numpy.save({_KEY: np.ascontiguousarray(features)}))
-        for old in self.paths(label)[: -MOST_PER_MANOEUVRE * (4 if label == STRAIGHT else 1)]:
+    def add(self, label: int, features: Floats, **origin: str) -> None:
+        """As a unit does, which makes room by dropping the class's oldest."""
+        paths = self.paths()
+        self.write(int(paths[-1].stem) + 1 if paths else 1, label, features, **origin)
+        others = [path for path in paths if path.parent.name == CLASSES[label]]
+        for old in others[: 1 - MOST_PER_MANOEUVRE * (4 if label == STRAIGHT else 1)]:
             old.unlink()
 
-    def wants_straight(self) -> bool:
-        """One straight clip for each manoeuvre, so that a motorway cannot flood the store."""
-        recent = [path.parent.name == CLASSES[STRAIGHT] for path in self.paths()[-_BALANCE_OVER:]]
-        return 2 * sum(recent) <= len(recent) + _SPARE_STRAIGHT
+    def write(self, number: int, label: int, features: Floats, **origin: str) -> None:
+        """`origin` may give the clip's name, recording, day and driver."""
+        content = safetensors.numpy.save({_KEY: np.ascontiguousarray(features)}, origin)
+        write_atomically(self.folder / CLASSES[label] / f"{number:08}.safetensors", content)
 
     def read(self) -> list[Clip]:
         clips, driver = [], self.folder.resolve().parent.name
         for path in self.paths():
             try:
-                features = safetensors.numpy.load(path.read_bytes())[_KEY].reshape(
-                    WINDOW_TICKS, len(FEATURES)
-                )
-            except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+                with safetensors.safe_open(path, "numpy") as file:
+                    features = file.get_tensor(_KEY).reshape(WINDOW_TICKS, len(FEATURES))
+                    origin = file.metadata() or {}
+            except (OSError, ValueError, safetensors.SafetensorError) as error:
                 log.warning("Skipping the damaged clip %s (%s).", path, error)
                 continue
-            label = CLASSES.index(path.parent.name)
-            clips.append(Clip(path.stem, label, features, path.stem, "unknown", driver))
+            clips.append(
+                Clip(
+                    origin.get("name", path.stem),
+                    CLASSES.index(path.parent.name),
+                    features,
+                    origin.get("recording", path.stem),
+                    origin.get("day", "unknown"),
+                    origin.get("driver", driver),
+                )
+            )
         return clips
 
 

@@ -1,22 +1,50 @@
 """Recognises a data set by its layout."""
 
+import logging
 from pathlib import Path
 
+from driver_models.activity.architecture import BACKBONE_SIZE, VEHICLE_SIZE
+from driver_models.activity.classes import risk
 from driver_models.datasets import brain4cars
 from driver_models.datasets.clip_store import ClipStore
 from driver_models.datasets.clips import ClipSet
+from driver_models.datasets.image_folders import holds_images, read_images
+from driver_models.datasets.images import ImageSet
 from driver_models.federated.plan import FLEET_DATA
+from driver_models.provenance import SOURCE, DataSource
+from foreglance.documents import read_json
 from foreglance.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def holds_clips(source: Path) -> bool:
+    """False if it holds images."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
+    has_clips = brain4cars.find_tracks(source) or ClipStore(source).paths()
+    if has_clips or holds_images(source):
+        return bool(has_clips)
+    raise InputError(
+        f"{source}: no clips or images; expected Brain4Cars' new_params/LABEL/CLIP/*.mat, a folder "
+        "of images for each class, or what `vehicle-agent extract` makes of video and drives"
+    )
 
 
 def read_clips(folder: Path) -> ClipSet:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
     if brain4cars.find_tracks(folder):
         return brain4cars.read_brain4cars(folder)
     if clips := ClipStore(folder).read():
-        return ClipSet(clips, (FLEET_DATA,))
-    raise InputError(
-        f"{folder}: no clips; expected a unit's clips, or Brain4Cars' "
-        "new_params/LABEL/CLIP/new_param_CLIP.mat"
-    )
+        told = folder / SOURCE
+        source = read_json(told, DataSource, "description of a data set") if told.exists() else None
+        return ClipSet(clips, (source or FLEET_DATA,))
+    raise InputError(f"{folder}: no readable clips")
+
+
+def read_training_images(source: Path, large: bool = False) -> ImageSet:
+    images = read_images(source, BACKBONE_SIZE if large else VEHICLE_SIZE)
+    if len(images.classes) < 2:
+        raise InputError(f"{source}: has one class only; expected a folder for each class")
+    if risk(images.classes[0]) != "none":
+        log.warning("No class is called safe, normal or c0, so the agent will refuse this model.")
+    return images

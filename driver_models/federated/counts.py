@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driver_models.features.names import CLASSES, WINDOW_SECONDS
+from driver_models.features.names import WINDOW_SECONDS
 from driver_models.intention.scoring import Tally
 from fleet_link.messages import Counts
 from fleet_link.signing import Refused
@@ -12,8 +12,8 @@ def counts_of(tally: Tally) -> Counts:
     return Counts(confusion=tally.confusion.tolist(), lead_s=tally.lead_s)
 
 
-def tally_of(counts: Counts) -> Tally:
-    if [len(row) for row in counts.confusion] != [len(CLASSES)] * len(CLASSES):
+def tally_of(counts: Counts, classes: int) -> Tally:
+    if [len(row) for row in counts.confusion] != [classes] * classes:
         raise Refused("counts of the wrong shape")
     confusion = np.array(counts.confusion)
     return Tally(confusion, min(counts.lead_s, WINDOW_SECONDS * float(confusion.trace())))

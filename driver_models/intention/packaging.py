@@ -1,19 +1,25 @@
 """Between a trainable MTSCT and a bundle."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from driver_models.bundle import Bundle, Manifest
+from driver_models.datasets.clips import Clip
 from driver_models.features.names import (
     FEATURES,
     MIRRORED_CLASSES,
     MIRRORED_COLUMNS,
     MIRRORED_SIGNS,
+    WINDOW_SECONDS,
     WINDOW_TICKS,
 )
 from driver_models.intention.mtsct import MTSCT
+from driver_models.intention.scoring import Tally
+from driver_models.intention.windows import NO_OPINION, shows_face, windows_of
 from export.from_torch import export_module
 
 
@@ -47,6 +53,16 @@ def to_bundle(network: MTSCT, manifest: Manifest) -> Bundle:
         Deployed(network), examples.astype(np.float32), ("window", "probabilities")
     )
     return Bundle.seal(manifest, safetensors.torch.save(network.state_dict()), graph)
+
+
+def tally_network(network: MTSCT, clips: Sequence[Clip], threshold: float) -> Tally:
+    """What the predictor would answer, in one batch and without the export."""
+    windows = np.concatenate([windows_of(clip.features) for clip in clips])
+    with torch.no_grad():
+        probabilities = Deployed(network).eval()(torch.from_numpy(windows)).numpy()
+    probabilities[~shows_face(windows)] = NO_OPINION
+    each_clip = probabilities.reshape(len(clips), WINDOW_SECONDS, -1)
+    return Tally.of(each_clip, [clip.label for clip in clips], threshold)
 
 
 def to_network(bundle: Bundle) -> MTSCT:

@@ -17,8 +17,10 @@ from driver_models.datasets.finder import read_clips
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.federated.averaging import decode_weights
 from driver_models.federated.fedpmr import bundle_of, initial_weights
+from driver_models.federated.methods import Federation, FedPMR, play_round
 from driver_models.federated.plan import Plan
 from driver_models.intention.architecture import PRESETS
+from driver_models.intention.training import Examples
 from fleet_link import topics
 from fleet_link.connection import CONNECTED, Connection
 from fleet_link.messages import Heartbeat
@@ -26,7 +28,6 @@ from fleet_link.settings import read_link
 from fleet_link.topics import Packet
 from tests.support.fleet import LightVehicle, RealFleet, nudge
 from tests.support.programs import agent, aggregator, eventually
-from tests.support.reference_rounds import run_rounds
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.learning.fleet_member import FleetMember
 from vehicle_agent.learning.profile import profile_of
@@ -55,7 +56,7 @@ def test_eight_real_drivers_reach_the_weights_of_one_process_though_everything_i
             driver, [clip for clip in clips if clip.driver == driver], page={"enabled": False}
         )
     assert len(fleet.units) == 8
-    fleet.serve("--quorum=8")
+    fleet.serve("--quorum=8", "--method=fedpmr")
     for unit in fleet.units.values():
         unit.start()
 
@@ -65,7 +66,7 @@ def test_eight_real_drivers_reach_the_weights_of_one_process_though_everything_i
         unit.stop(signal.SIGKILL)
         unit.start()
     assert accepted(fleet) >= before or fleet.store.notice().round == 2
-    fleet.serve("--quorum=8")
+    fleet.serve("--quorum=8", "--method=fedpmr")
     eventually(lambda: fleet.store.notice().round >= 2, 300)
     fleet.kill("broker")
     fleet.start_broker()
@@ -73,12 +74,15 @@ def test_eight_real_drivers_reach_the_weights_of_one_process_though_everything_i
     fleet.close()
 
     training = {
-        name: split_held_out(profile(unit).clips.read())[0] for name, unit in fleet.units.items()
+        name: Examples.of(split_held_out(profile(unit).clips.read())[0])
+        for name, unit in fleet.units.items()
     }
     plan = Plan.model_validate(fleet.store.notice().plan)
-    expected, _ = run_rounds(plan, decode_weights(fleet.store.weights(1)), training, 2)
+    expected = Federation(decode_weights(fleet.store.weights(1)))
+    for number in (1, 2):
+        expected = play_round(FedPMR(), plan, expected, training, number)
     for name, tensor in decode_weights(fleet.store.weights(3)).items():
-        np.testing.assert_allclose(tensor, expected[name], atol=1e-5)
+        np.testing.assert_allclose(tensor, expected.shared[name], atol=1e-5)
 
 
 def test_a_model_of_several_chunks_crosses_a_link_that_drops_repeats_and_reorders(fleet):
@@ -183,7 +187,9 @@ def test_a_vehicle_can_neither_read_nor_write_anothers_topics_and_a_revoked_one_
             Packet(topics.up("b", "heartbeat"), b"1"),
             Packet(topics.down("b", "receipt"), b"2"),
         )
-        a.send(Packet(topic, b"forged") for topic in (up.topic, down.topic, topics.NOTICE))
+        a.send(
+            Packet(topic, b"forged") for topic in (up.topic, down.topic, topics.notice("intention"))
+        )
         b.send([up])
         server.send([down])
         time.sleep(1)
@@ -218,7 +224,7 @@ def test_alerts_are_published_only_if_the_fleet_asks(fleet, asked):
     heartbeat = Heartbeat(version="1", model="m", backend="b", faults=())
     link = read_link(fleet.folder / "van-1/link.toml")
     with closing(FleetMember(link, fleet.folder / "van-1", lambda: heartbeat)) as member:
-        eventually(lambda: member.exchange(0.1) or member.client.notice)
+        eventually(lambda: member.exchange(0.1) or member.clients["intention"].notice)
         fleet.kill("aggregator")
         with closing(
             Connection(read_link(fleet.state / "link.toml"), [topics.up("+", "alert")])

@@ -12,7 +12,8 @@ from driver_models.datasets.clip_store import ClipStore
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.features.names import CLASSES, FEATURES
 from driver_models.federated.averaging import decode_weights, encode_weights
-from driver_models.federated.fedpmr import Personal, initial_weights, local_round, mix, mmd
+from driver_models.federated.fedpmr import initial_weights, local_round, mix, mmd
+from driver_models.federated.local import Personal, Turn
 from driver_models.federated.plan import Plan
 from driver_models.intention.mtsct import MTSCT
 from driver_models.intention.training import Examples
@@ -94,7 +95,9 @@ def test_gnss_alone_finds_a_turn_across_north_and_a_road_camera_alone_a_lane_cha
 def test_a_live_drive_stores_the_six_seconds_before_each_onset_and_few_straight_ones(tmp_path):
     script, store = Script(400, (Event("lane_change", 100, 5, LEFT),)), ClipStore(tmp_path)
     rows = (np.full(len(FEATURES), index, np.float32) for index in range(1, 10_001))
-    Labeller(store).add(Tick(int(row[0]), row, vehicle=script.vehicle(row[0] / 25)) for row in rows)
+    ticks = (Tick(int(row[0]), row, vehicle=script.vehicle(row[0] / 25)) for row in rows)
+    for label, features in Labeller().clips(ticks):
+        store.add(label, features)
     (change,) = (clip for clip in store.read() if clip.label)
     assert (CLASSES[change.label], change.features[-1, 0]) == (
         "left_lane_change",
@@ -129,7 +132,7 @@ def test_a_driver_with_few_clips_still_trains_and_turns_away_from_a_bad_global_m
     examples = Examples.of(synthetic_clips("a", Habits(40, 2), 7, 0))
     good = decode_weights(Bundle.load(STARTER).weights)
     bad = good | {"head.weight": -good["head.weight"]}
-    mixed, personal = local_round(PLAN, bad, Personal(good, {}), examples, 1, "a")
+    mixed, personal = local_round(Turn(PLAN, examples, 1, "a"), bad, Personal(good))
     assert personal.coefficients["head"] < 0.5
     assert not np.array_equal(personal.weights["head.bias"], mixed["head.bias"])
 

@@ -168,7 +168,7 @@ def test_a_vehicle_takes_an_older_model_only_by_a_signed_rollback(fleet):
         json.dumps(tampered).encode(),
     )
     car.restart()
-    car.step([Packet(topics.NOTICE, payload) for payload in forgeries], fleet.now)
+    car.step([Packet(topics.notice("intention"), payload) for payload in forgeries], fleet.now)
     assert (len(car.refusals), car.client.notice) == (5, current)
 
     with fleet.store.transaction():
@@ -209,7 +209,8 @@ def test_garbage_stops_neither_end(fleet):
             [Packet(topics.up(name, kind), payload) for name in ("a", "stranger")], 0
         )
         fleet.vehicles["a"].step(
-            [Packet(topics.down("a", kind), payload), Packet(topics.NOTICE, payload)], 0
+            [Packet(topics.down("a", kind), payload), Packet(topics.notice("intention"), payload)],
+            0,
         )
 
     deliver()

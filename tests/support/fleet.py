@@ -94,10 +94,16 @@ class InProcessFleet:
     def step(self, online=None, network=lambda packets: packets):
         self.now += 5
         down = self.coordinator.step(self.waiting, self.now)
-        self.retained = [each for each in down if each.topic == topics.NOTICE] or self.retained
+        self.retained = [
+            each for each in down if each.topic == topics.notice("intention")
+        ] or self.retained
         self.waiting = []
         for name in self.vehicles if online is None else online:
-            own = [each for each in down if each.topic != topics.NOTICE and each.vehicle == name]
+            own = [
+                each
+                for each in down
+                if each.topic != topics.notice("intention") and each.vehicle == name
+            ]
             self.waiting += network(
                 self.vehicles[name].step(network(self.retained + own), self.now)
             )

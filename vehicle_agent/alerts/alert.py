@@ -12,9 +12,11 @@ KINDS: dict[str, tuple[Level, int]] = {
     "blind_spot": ("warning", 5),
     "unsignalled_manoeuvre": ("warning", 4),
     "long_glance": ("warning", 3),
+    "distraction": ("warning", 3),
     "many_glances": ("warning", 2),
     "camera_cannot_see": ("warning", 1),
     "manoeuvre": ("notice", 0),
+    "activity": ("notice", 0),
     "fault": ("notice", 0),
     "recovered": ("notice", 0),
 }

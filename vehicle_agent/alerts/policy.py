@@ -2,6 +2,7 @@
 
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.alerts.attention import AttentionWatch, SightWatch
+from vehicle_agent.alerts.distraction import Activity, DistractionWatch
 from vehicle_agent.alerts.manoeuvres import ManoeuvreWatch
 from vehicle_agent.tick import Tick
 
@@ -12,11 +13,12 @@ class AlertPolicy:
     def __init__(self) -> None:
         self._manoeuvres = ManoeuvreWatch()
         self._attention = AttentionWatch()
+        self._distraction = DistractionWatch()
         self._sight = SightWatch()
         self._moving = True
         self._faults: tuple[str, ...] = ()
 
-    def step(self, tick: Tick, intent: str | None) -> list[Alert]:
+    def step(self, tick: Tick, intent: str | None, activity: Activity | None = None) -> list[Alert]:
         """Most urgent first."""
         # A bus that fails at speed must not silence warnings, and one that sleeps when parked must.
         if tick.vehicle.speed_kmh is not None:
@@ -24,6 +26,7 @@ class AlertPolicy:
         alerts = [
             *self._manoeuvres.step(tick, intent, self._moving),
             *self._attention.step(tick, self._moving),
+            *self._distraction.step(tick, activity, self._moving),
             *self._sight.step(tick, self._moving),
             *self._changed_faults(tick),
         ]

@@ -53,6 +53,9 @@ def replay(
     model: Annotated[
         Path | None, Option(metavar="DIR", help="A model bundle, instead of the starter.")
     ] = None,
+    activity: Annotated[
+        Path | None, Option(metavar="DIR", help="An activity bundle, to recognise distraction.")
+    ] = None,
     driver_side: Annotated[
         Literal["auto", "left", "right"], Option(help="The steering wheel's side of the car.")
     ] = "auto",
@@ -79,7 +82,7 @@ def replay(
             raise InputError(
                 f"{source}: a recorded drive has its own signals; drop --can, --road and --map"
             )
-        drive = replay_drive(source, model, backend)
+        drive = replay_drive(source, model, backend, activity)
     else:
         decoder = can_options.decoder() if can else None
         if road_map and not (decoder and "latitude_deg" in decoder.fields):
@@ -88,7 +91,7 @@ def replay(
             )
         readings = read_log(can, decoder) if can and decoder else ()
         footage = Footage(source, readings, can_offset, road, road_map, driver_side, mirrored)
-        drive = replay_footage(footage, model, backend)
+        drive = replay_footage(footage, model, backend, activity)
     if out:
         print(write_results(drive, out, video))
     else:

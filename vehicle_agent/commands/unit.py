@@ -1,7 +1,7 @@
 """Commands for a unit in a car."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Context, Exit, Option, Typer
 
@@ -34,7 +34,7 @@ def doctor(
 
 
 def erase(config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Delete the configured driver's clips, personal models and recorded drives."""
+    """Delete the configured driver's clips, images, personal models and recorded drives."""
     from vehicle_agent.learning.erasure import erase_driver
     from vehicle_agent.live.config import load_config
 
@@ -49,13 +49,16 @@ models = Typer()
 
 
 @models.command()
-def rollback(config: ConfigFile = DEFAULT_CONFIG) -> None:
+def rollback(
+    config: ConfigFile = DEFAULT_CONFIG,
+    task: Annotated[Literal["intention", "activity"], Option(help="Whose model.")] = "intention",
+) -> None:
     """Restore the last good model. A running agent follows within a second."""
     from vehicle_agent.learning.profile import profile_of
     from vehicle_agent.live.config import load_config
 
     settings = load_config(config)
-    profile = profile_of(settings.state_dir, settings.driver)
+    profile = profile_of(settings.state_dir, settings.driver, task)
     profile.restore_previous()
     print(f"Restored {profile.read().live or 'the configured model'}.")
 
@@ -79,6 +82,7 @@ def list_models(
         return
     import hashlib
 
+    from driver_models.activity.bundle import ActivityBundle
     from driver_models.bundle import STARTER, Bundle
     from vehicle_agent.learning.profile import profile_of
     from vehicle_agent.live.config import load_config
@@ -101,7 +105,11 @@ def list_models(
         learned = profile.read()
         bundles["live"] = profile.model(learned.live) if learned.live else settings.model or STARTER
         bundles |= {"previous": profile.model(learned.previous)} if learned.previous else {}
+        if settings.activity:
+            profile = profile_of(settings.state_dir, settings.driver, "activity")
+            live = profile.read().live
+            bundles["activity"] = profile.model(live) if live else settings.activity.model
     for name, path in bundles.items():
-        bundle = Bundle.load(path)
+        bundle = (ActivityBundle if name == "activity" else Bundle).load(path)
         rows.append({"model": name, "id": bundle.id, "terms": bundle.terms, "folder": str(path)})
     print_table(rows, as_json)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from driver_models.activity.bundle import ActivityBundle
 from driver_models.bundle import STARTER, Bundle
 from export.runner import load_on_cpu
 from export.runtime import CPU, Runtime
@@ -22,6 +23,7 @@ from vehicle_agent.live.health import Health
 from vehicle_agent.live.load import hottest_c
 from vehicle_agent.live.threads import Supervisor, describe
 from vehicle_agent.live.vehicle_feed import start_vehicle_feeds
+from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.perception.face_networks import face_graphs
 from vehicle_agent.perception.probes import probes_for
 from vehicle_agent.perception.tracker import FaceTracker
@@ -57,6 +59,13 @@ def examine(config_path: Path, bench: bool) -> list[Finding]:
         bundle = Bundle.load(config.model or STARTER)
         graphs["intention"] = bundle.graph
         findings.append(Finding("model", "ok", f"{bundle.id}. {bundle.terms}"))
+    if config.activity:
+        with findings.checking("activity model", "Correct `activity.model`, or remove the table."):
+            activity = ActivityReader(ActivityBundle.load(config.activity.model)).classifier
+            graphs[activity.graph_name] = activity.bundle.graph
+            findings.append(
+                Finding("activity model", "ok", f"{activity.bundle.id}. {activity.bundle.terms}")
+            )
     _check_sensors(findings, config, tracker)
     with findings.checking("back end", 'Install TensorRT, or set backend = "auto".'):
         findings.extend(_check_backends(config, graphs, bench))

@@ -49,6 +49,8 @@ def perceive_footage(
         if tick_after(t) > due:  # of several frames within one tick, the first is enough
             yield from map(tick, range(max(due, 1), tick_after(t)))
             perceiver.see(t, picture)
+            if perceiver.activity:
+                perceiver.activity.see(t, picture)
             due = tick_after(t)
     yield from map(tick, range(due, int((cabin.end_s + _END_SLACK_S) * TICKS_PER_SECOND) + 1))
     if readings and not had_speed:

@@ -23,7 +23,7 @@ TICKS, PREDICTIONS, ALERTS, WARNING_MARK = (
 
 
 class DriveManifest(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # 1 lacks the tick log's activity
     version: str
     started_at: str  # by the unit's wall clock, for people only
     driver: str

@@ -68,7 +68,7 @@ class Recorder:
         }
         for name, lines in texts.items():
             if lines or starting:
-                with (segment / name).open("a") as file:
+                with (segment / name).open("a", encoding="utf-8") as file:
                     file.writelines(lines)
                     file.flush()
                     os.fsync(file.fileno())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from driver_models.activity.bundle import ActivityBundle
 from driver_models.bundle import STARTER, Bundle
 from driver_models.intention.predictor import Predictor
 from export.backends import Backend
@@ -14,6 +15,7 @@ from export.runtime import Runtime
 from vehicle_agent.advisor import Advisor, Outcome
 from vehicle_agent.drives.footage import perceive_footage
 from vehicle_agent.drives.recorded import RecordedDrive
+from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.perception.face_networks import face_graphs
 from vehicle_agent.perception.junctions import JunctionFinder
 from vehicle_agent.perception.perceiver import Perceiver, View
@@ -45,10 +47,14 @@ class Replay:
     seconds: float | None
     outcomes: Iterable[Outcome]
     view: Callable[[], View | None]  # the cabin at the latest outcome
+    activity: ActivityReader | None = None
 
 
 def replay_footage(
-    footage: Footage, model: Path | None = None, backend: Backend = "onnxruntime"
+    footage: Footage,
+    model: Path | None = None,
+    backend: Backend = "onnxruntime",
+    activity: Path | None = None,
 ) -> Replay:
     cabin = VideoFile(footage.cabin, Mounting(mirrored=footage.mirrored))
     road = VideoFile(footage.road) if footage.road else None
@@ -56,18 +62,33 @@ def replay_footage(
     advisor = Advisor(Predictor(Bundle.load(model or STARTER), load))
     junctions = JunctionFinder(load_road_map(footage.road_map)) if footage.road_map else None
     perceiver = Perceiver(FaceTracker(face_graphs(), load, footage.driver_side), junctions)
+    perceiver.activity = _activity_reader(activity, load)
     ticks = perceive_footage(perceiver, cabin, footage.readings, footage.can_offset_s, road)
     return Replay(
-        footage.cabin.name, cabin.announced_s, map(advisor.step, ticks), lambda: perceiver.view
+        footage.cabin.name,
+        cabin.announced_s,
+        map(advisor.step, ticks),
+        lambda: perceiver.view,
+        perceiver.activity,
     )
 
 
 def replay_drive(
-    folder: Path, model: Path | None = None, backend: Backend = "onnxruntime"
+    folder: Path,
+    model: Path | None = None,
+    backend: Backend = "onnxruntime",
+    activity: Path | None = None,
 ) -> Replay:
     drive = RecordedDrive(folder)
-    outcomes = drive.outcomes(_loader(backend), Bundle.load(model) if model else None)
-    return Replay(folder.resolve().name, drive.seconds, outcomes, drive.view)
+    load = _loader(backend)
+    outcomes = drive.outcomes(load, Bundle.load(model) if model else None)
+    # Its activities are in its ticks; a model only adds the report's maps.
+    reader = _activity_reader(activity, load)
+    return Replay(folder.resolve().name, drive.seconds, outcomes, drive.view, reader)
+
+
+def _activity_reader(model: Path | None, load: Loader) -> ActivityReader | None:
+    return ActivityReader(ActivityBundle.load(model), load) if model else None
 
 
 def _loader(backend: Backend) -> Loader:

@@ -13,7 +13,7 @@ from vehicle_agent.drives.layout import ALERTS, PREDICTIONS
 from vehicle_agent.drives.replay import Replay
 from vehicle_agent.report.page import Report
 
-REPORT, VIDEO = "report.html", "annotated.mp4"
+ACTIVITIES, REPORT, VIDEO = "activities.jsonl", "report.html", "annotated.mp4"
 
 
 def print_predictions(replay: Replay) -> None:
@@ -28,7 +28,7 @@ def write_results(replay: Replay, folder: Path, video: bool = False) -> str:
         predictions, alerts = (
             files.enter_context((stage / n).open("w")) for n in (PREDICTIONS, ALERTS)
         )
-        report = files.enter_context(closing(Report(replay.title, stage)))
+        report = files.enter_context(closing(Report(replay.title, stage, replay.activity)))
         annotated = None
         if video:
             from vehicle_agent.report.annotated import AnnotatedVideo
@@ -41,6 +41,7 @@ def write_results(replay: Replay, folder: Path, video: bool = False) -> str:
             report.add(outcome, replay.view)
             if annotated:
                 annotated.add(outcome, replay.view())
+        (stage / ACTIVITIES).write_text("".join(map(json_line, report.activities)))
         report.write(stage / REPORT)
     return f"{report.summary}. Open {folder / REPORT}"
 

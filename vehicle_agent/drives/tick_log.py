@@ -19,8 +19,10 @@ _COLUMNS = (
     *("tick", "model", "faults", "face_in_frame", "camera_yaw_deg", "lane_offset"),
     *(f"{part}.{field.name}" for part, kind in _PARTS.items() for field in fields(kind)),
     *(f"feature.{name}" for name in FEATURES),
+    "activity",
 )
 HEADER = ",".join(_COLUMNS) + "\n"
+_FORMAT_1 = HEADER.replace(",activity", "")
 _FLAGS = {f"vehicle.{field.name}" for field in fields(VehicleState) if field.type == bool | None}
 _FLAGS.add("face_in_frame")
 
@@ -35,7 +37,7 @@ def tick_row(tick: Tick, model: str) -> str:
         values = vars(record).values() if record else [None] * len(fields(kind))
         cells += (_cell(value, 9 if part == "vehicle" else 5) for value in values)
     cells += (f"{value:.5g}" for value in tick.features.tolist())
-    return ",".join(cells) + "\n"
+    return ",".join([*cells, tick.activity or ""]) + "\n"
 
 
 def _cell(value: float | bool | None, digits: int) -> str:
@@ -46,23 +48,23 @@ def read_ticks(path: Path) -> Iterator[tuple[Tick, str]]:
     """Each tick with the id of the model that served it, up to where a power cut ended the file."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline()
-        if header.endswith("\n") and header != HEADER:
+        if header.endswith("\n") and header not in (HEADER, _FORMAT_1):
             raise InputError(f"{path}: these are not the columns of a Foreglance tick log")
         for number, line in enumerate(file, 2):
             if not line.endswith("\n") or "\0" in line:
                 return
             try:
                 if line.strip():
-                    yield _parse(line)
+                    yield _parse(line.rstrip("\n") + "," * (header == _FORMAT_1))
             except ValueError as error:
                 raise InputError(f"{path}: line {number} is damaged ({error})") from error
 
 
 def _parse(line: str) -> tuple[Tick, str]:
-    index, model, faults, *cells = line.rstrip("\n").split(",")
+    index, model, faults, *cells, activity = line.split(",")
     values: dict[str, Any] = {
         column: None if not cell else cell == "1" if column in _FLAGS else float(cell)
-        for column, cell in zip(_COLUMNS[3:], cells, strict=True)
+        for column, cell in zip(_COLUMNS[3:-1], cells, strict=True)
     }
     parts = {
         part: kind(*(values[f"{part}.{field.name}"] for field in fields(kind)))
@@ -72,4 +74,11 @@ def _parse(line: str) -> tuple[Tick, str]:
         parts["look"] = None
     features = np.array(cells[-len(FEATURES) :], np.float32)
     own = {name: values[name] for name in _COLUMNS[3:6]}
-    return Tick(int(index), features, faults=tuple(faults.split()), **own, **parts), model
+    return Tick(
+        int(index),
+        features,
+        activity=activity or None,
+        faults=tuple(faults.split()),
+        **own,
+        **parts,
+    ), model

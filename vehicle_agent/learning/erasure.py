@@ -12,6 +12,7 @@ def erase_driver(state_dir: Path, driver: str) -> str:
     """Drives go too, as each holds the features and a copy of the personal model."""
     profile = profile_of(state_dir, driver)
     clips = len(profile.clips.paths())
+    images = profile_of(state_dir, driver, "activity").census().newest
     if profile.folder.exists():
         shutil.rmtree(profile.folder)
     manifests = (drive / MANIFEST for drive in drives_in(state_dir / "drives"))
@@ -22,4 +23,4 @@ def erase_driver(state_dir: Path, driver: str) -> str:
     ]
     for drive in drives:
         shutil.rmtree(drive)
-    return f"{clips} clips, {len(drives)} drives and the personal models"
+    return f"{clips} clips, {len(drives)} drives, {images} images and the personal models"

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from cryptography.exceptions import InvalidSignature
 from fleet_link import topics
 from fleet_link.client import FleetClient
 from fleet_link.connection import CONNECTED, Connection
-from fleet_link.messages import AlertReport, Certificate, Heartbeat
+from fleet_link.messages import AlertReport, Certificate, Heartbeat, Message
 from fleet_link.settings import LinkSettings
-from fleet_link.topics import Packet
+from fleet_link.topics import PREFIXES, Packet, TaskName
 from foreglance.files import write_atomically
 from vehicle_agent.alerts.alert import Alert
 
@@ -26,7 +26,11 @@ HEARTBEAT_S = 60.0
 
 class FleetMember:
     def __init__(
-        self, settings: LinkSettings, folder: Path, describe_unit: Callable[[], Heartbeat]
+        self,
+        settings: LinkSettings,
+        folder: Path,
+        describe_unit: Callable[[], Heartbeat],
+        tasks: Sequence[TaskName] = ("intention",),
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._settings, self._renewed, self._describe_unit = (
@@ -34,37 +38,45 @@ class FleetMember:
             folder / "certificate.pem",
             describe_unit,
         )
-        self._database = sqlite3.connect(folder / "link.sqlite")
-        self.client = FleetClient(settings.name, settings.fleet_key, self._database)
+        self._databases = {
+            task: sqlite3.connect(folder / f"{PREFIXES[task]}link.sqlite") for task in tasks
+        }
+        self.clients = {
+            task: FleetClient(settings.name, settings.fleet_key, database, task)
+            for task, database in self._databases.items()
+        }
         self._expires: float | None = None
         self._heartbeat: tuple[float, Heartbeat | None] = -inf, None
         self.connection = self._connect()
 
     def close(self) -> None:
         self.connection.close()
-        self._database.close()
+        for database in self._databases.values():
+            database.close()
 
     def exchange(self, timeout_s: float) -> None:
         packets, now = self.connection.receive(timeout_s), time.monotonic()
-        replies, refusals = self.client.step(packets, now)
-        for reason in refusals:
-            log.warning("Refused %s.", reason)
+        for client in self.clients.values():
+            replies, refusals = client.step(packets, now)
+            self.connection.send(replies)
+            for reason in refusals:
+                log.warning("Refused %s.", reason)
         heartbeat = self._describe_unit().model_copy(update={"certificate_expires": self._expires})
         sent_at, sent = self._heartbeat
         if CONNECTED in packets or now > sent_at + (HEARTBEAT_S if heartbeat == sent else 2):
             self._heartbeat = now, heartbeat
-            replies.append(Packet(topics.up(self.client.name, "heartbeat"), heartbeat.encode()))
-        self.connection.send(replies)
+            self._send("heartbeat", heartbeat)
         for packet in packets:
             if packet.kind == "certificate":
                 self._renew(Certificate.model_validate_json(packet.payload).pem.encode())
 
     def publish_alerts(self, alerts: list[Alert]) -> None:
-        if self.client.notice and self.client.notice.collect_alerts:
-            reports = (AlertReport(kind=alert.kind, level=alert.level).encode() for alert in alerts)
-            self.connection.send(
-                Packet(topics.up(self.client.name, "alert"), each) for each in reports
-            )
+        if (notice := self.clients["intention"].notice) and notice.collect_alerts:
+            for alert in alerts:
+                self._send("alert", AlertReport(kind=alert.kind, level=alert.level))
+
+    def _send(self, kind: str, message: Message) -> None:
+        self.connection.send([Packet(topics.up(self._settings.name, kind), message.encode())])
 
     def _connect(self) -> Connection:
         settings = self._settings
@@ -75,7 +87,8 @@ class FleetMember:
             tls = tls.model_copy(update={"certificate": self._renewed}) if renewed else tls
             self._in_use = tls.certificate
             self._expires = _load(tls.certificate).not_valid_after_utc.timestamp()
-        return Connection(settings.model_copy(update={"tls": tls}), self.client.subscriptions)
+        subscriptions = {each for client in self.clients.values() for each in client.subscriptions}
+        return Connection(settings.model_copy(update={"tls": tls}), sorted(subscriptions))
 
     def _renew(self, pem: bytes) -> None:
         if self._settings.tls and self._outlasts(pem, self._in_use):

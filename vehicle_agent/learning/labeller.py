@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from driver_models.datasets.clip_store import ClipStore
 from driver_models.features.names import CLASSES, FEATURES, STRAIGHT, TICKS_PER_SECOND, WINDOW_TICKS
+from driver_models.features.observations import Floats
 from vehicle_agent.learning.manoeuvres import (
     SETTLED_AFTER_TICKS,
     Label,
@@ -20,34 +20,40 @@ from vehicle_agent.tick import Tick
 
 _EVERY_TICKS = 5 * TICKS_PER_SECOND
 _MIN_FACE_TICKS = 2 * TICKS_PER_SECOND
+_BALANCE_OVER, _SPARE_STRAIGHT = 100, 4
 
 
 class Labeller:
-    def __init__(self, store: ClipStore) -> None:
-        self._store = store
-        self._ticks: deque[Tick] = deque(
+    def __init__(self, earlier_labels: Iterable[int] = ()) -> None:
+        self._labels = deque(earlier_labels, _BALANCE_OVER)
+        self._past: deque[tuple[Sample, Floats]] = deque(
             maxlen=2 * WINDOW_TICKS + _EVERY_TICKS + SETTLED_AFTER_TICKS
         )
+        self._index = 0
 
-    def add(self, ticks: Iterable[Tick]) -> None:
+    def clips(self, ticks: Iterable[Tick]) -> Iterator[tuple[int, Floats]]:
+        """Each clip's label and features, once what followed it is settled."""
         for tick in ticks:
-            if self._ticks and tick.index != self._ticks[-1].index + 1:
-                self._ticks.clear()
-            self._ticks.append(tick)
+            if tick.index != self._index + 1:
+                self._past.clear()
+            self._index = tick.index
+            self._past.append((sample_of(tick.vehicle, tick.lane_offset), tick.features))
             if tick.index % _EVERY_TICKS == 0:
-                self._keep_settled(tick.index - SETTLED_AFTER_TICKS)
+                yield from self._settled(tick.index - SETTLED_AFTER_TICKS)
 
-    def _keep_settled(self, until: int) -> None:
-        ticks, first = list(self._ticks), self._ticks[0].index
-        for label in find_labels(
-            [sample_of(tick.vehicle, tick.lane_offset) for tick in ticks], first
-        ):
+    def _settled(self, until: int) -> Iterator[tuple[int, Floats]]:
+        samples, rows = zip(*self._past, strict=True)
+        first = self._index - len(rows) + 1
+        for label in find_labels(samples, first):
             end, kind = label.onset - first, CLASSES.index(label.kind)
             if until - _EVERY_TICKS < label.onset <= until and end >= WINDOW_TICKS:
-                features = np.stack([tick.features for tick in ticks[end - WINDOW_TICKS : end]])
+                features = np.stack(rows[end - WINDOW_TICKS : end])
                 seen = features[:, FEATURES.index("face_known")].sum() >= _MIN_FACE_TICKS
-                if seen and (kind != STRAIGHT or self._store.wants_straight()):
-                    self._store.add(kind, features)
+                # One straight clip for each manoeuvre, so that a motorway cannot flood the store.
+                enough = 2 * self._labels.count(STRAIGHT) > len(self._labels) + _SPARE_STRAIGHT
+                if seen and not (kind == STRAIGHT and enough):
+                    self._labels.append(kind)
+                    yield kind, features
 
 
 def samples_of_log(readings: Iterable[Reading]) -> Iterator[tuple[int, Sample]]:

@@ -4,6 +4,7 @@
                  state.json    the only file that is ever replaced; it names the others
                  blobs/SHA256  global and personal weights
                  models/ID/    the live bundle and the one before it
+                 activity/     images.safetensors, and the last three again for that task
 
 Files are written before the state that names them, so a power cut leaves one state or the next.
 """
@@ -12,10 +13,14 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
-from driver_models.datasets.clip_store import ClipStore
-from driver_models.federated.plan import Plan
+from driver_models.activity.bundle import ActivityBundle
+from driver_models.bundle import Bundle, SealedBundle
+from driver_models.datasets.clip_store import Census, ClipStore
+from driver_models.datasets.image_store import ImageStore
+from driver_models.federated.plan import ActivityPlan, Plan
 from fleet_link.messages import Blob, Update
-from foreglance.documents import Document, read_json
+from fleet_link.topics import TaskName
+from foreglance.documents import Document, parse_json
 from foreglance.errors import InputError
 from foreglance.files import write_atomically
 
@@ -37,24 +42,49 @@ class Learned(Document):
 class Job(Document):
     """What the trainer process is to do. The blobs that it names are in the profile."""
 
-    plan: Plan
+    plan: Plan | ActivityPlan
     vehicle: str
     round: int
     shared: Blob | None  # to train from; None only puts the approved model live
     report: bool  # whether the fleet gets an update
     approved: Blob | None
     may_go_live: bool
+    run_fleets: bool = True  # whether the unit has the power for the fleet's own network
     fallback: Path | None  # the bundle that serves while `live` is None
 
 
 class DriverProfile:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.clips = ClipStore(folder / "clips")
+    """For one task."""
+
+    def __init__(self, folder: Path, task: TaskName = "intention") -> None:
+        self.folder, self.task = folder, task
+        self.clips, self.images = (
+            ClipStore(folder / "clips"),
+            ImageStore(folder / "images.safetensors"),
+        )
+        self._read: tuple[bytes, Learned] = b"{}", Learned()
+
+    def census(self) -> Census:
+        return (self.images if self.task == "activity" else self.clips).census()
 
     def read(self) -> Learned:
+        """Other processes change it, so it is read each time, but parsed only when it differs."""
         path = self.folder / "state.json"
-        return read_json(path, Learned, "learning state") if path.exists() else Learned()
+        content = path.read_bytes() if path.exists() else b"{}"
+        if content != self._read[0]:
+            self._read = content, parse_json(content, Learned, path, "learning state")
+        return self._read[1]
+
+    def load(self, folder: Path | None) -> SealedBundle | None:
+        """None for a damaged bundle too, as the one before it will do."""
+        try:
+            return (
+                (ActivityBundle if self.task == "activity" else Bundle).load(folder)
+                if folder
+                else None
+            )
+        except InputError:
+            return None
 
     def write(self, learned: Learned) -> None:
         write_atomically(self.folder / "state.json", learned.model_dump_json(indent=2).encode())
@@ -89,5 +119,6 @@ class DriverProfile:
         self.write(learned.model_copy(update=changes))
 
 
-def profile_of(state_dir: Path, driver: str) -> DriverProfile:
-    return DriverProfile(state_dir / "drivers" / driver)
+def profile_of(state_dir: Path, driver: str, task: TaskName = "intention") -> DriverProfile:
+    folder = state_dir / "drivers" / driver
+    return DriverProfile(folder if task == "intention" else folder / task, task)

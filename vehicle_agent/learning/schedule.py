@@ -3,8 +3,9 @@
 from math import inf
 from pathlib import Path
 
+from driver_models.activity.bundle import ActivityBundle
 from driver_models.bundle import Bundle
-from driver_models.federated.plan import Plan
+from driver_models.federated.plan import ActivityPlan, Plan
 from fleet_link.client import FleetClient
 from fleet_link.messages import Blob, GlobalModel
 from vehicle_agent.learning.profile import MIN_TRAINING_CLIPS, DriverProfile, Job, Learned
@@ -12,6 +13,7 @@ from vehicle_agent.live.config import LearningConfig
 
 NEW_CLIPS_PER_ROUND = 10
 _COUNT_CLIPS_EVERY_S = 5.0
+_LATE_ROUND = Plan.model_fields["last_round"].default
 
 
 class Schedule:
@@ -25,9 +27,8 @@ class Schedule:
     ) -> Job | None:
         """`fallback` is the bundle that may serve while no learned one is live."""
         if now > self._counted_at + _COUNT_CLIPS_EVERY_S:
-            clips, self._counted_at = self._profile.clips, now
-            self._can_train = self._config.enabled and clips.training_count >= MIN_TRAINING_CLIPS
-            self._newest_clip = clips.newest
+            (self._newest_clip, training), self._counted_at = self._profile.census(), now
+            self._can_train = self._config.enabled and training >= MIN_TRAINING_CLIPS
         if client and (job := self._for_fleet(learned, client, fallback)):
             self._fleet_round_at = now if job.report else self._fleet_round_at
             return job
@@ -48,7 +49,10 @@ class Schedule:
             return None
         answered = learned.update is not None and learned.update.round == notice.round
         report = self._can_train and notice.invites(client.name) and not answered
-        if not report and (notice.approved is None or notice.approved.weights == learned.approved):
+        news = notice.approved is not None and notice.approved.weights != learned.approved
+        activity = notice.task == "activity"
+        # The server's network has met only the extractors of vehicles that train.
+        if not (report or (news and (self._can_train or not activity))):
             return None
 
         def hand_over(model: GlobalModel | None) -> Blob | None:
@@ -56,13 +60,13 @@ class Schedule:
             return self._profile.put(content) if content else None
 
         return Job(
-            plan=Plan.model_validate(notice.plan),
+            plan=(ActivityPlan if activity else Plan).model_validate(notice.plan),
             vehicle=client.name,
             round=notice.round,
             shared=hand_over(notice.candidate if report else None),
             report=report,
             approved=hand_over(notice.approved),
-            may_go_live=notice.approved is not None,
+            may_go_live=activity or notice.approved is not None,
             fallback=fallback,
         )
 
@@ -72,20 +76,21 @@ class Schedule:
         """In a fleet, the live model stands in for the global one, as it holds the latest of
         that."""
         folder = self._profile.model(learned.live) if client and learned.live else fallback
-        if folder is None:
+        plan: Plan | ActivityPlan
+        start = self._profile.load(folder)
+        if isinstance(start, Bundle):
+            plan = Plan.continuing(start.manifest)
+        elif isinstance(start, ActivityBundle) and start.manifest.architecture.trains_on_board:
+            plan = ActivityPlan.continuing(start.manifest)
+        else:
             return None
-        start = Bundle.load(folder)
-        plan = Plan.continuing(start.manifest)
-        if (
-            client
-            and client.notice
-            and Plan.model_validate(client.notice.plan).architecture != plan.architecture
-        ):
+        fleets = client and client.notice and type(plan).model_validate(client.notice.plan)
+        if fleets and fleets.architecture != plan.architecture:
             return None  # the fleet's next round could not use the result
         return Job(
             plan=plan,
             vehicle="alone",
-            round=plan.last_round + self._newest_clip,  # a new seed each time
+            round=_LATE_ROUND + self._newest_clip,  # a new seed each time
             shared=self._profile.put(start.weights),
             report=False,
             approved=None,

@@ -1,4 +1,4 @@
-"""One local round: `python -m vehicle_agent.learning.trainer PROFILE < job.json`.
+"""One local round: `python -m vehicle_agent.learning.trainer PROFILE TASK < job.json`.
 
 It has its own process, so that torch, a crash or a long step cannot touch the warnings.
 """
@@ -7,17 +7,17 @@ import ctypes
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from typing import cast
 
-from driver_models.bundle import Bundle
-from driver_models.datasets.clip_store import split_held_out
-from driver_models.datasets.clips import Clip
-from driver_models.federated.averaging import decode_weights, encode_weights
+from driver_models.bundle import SealedBundle
+from driver_models.federated.averaging import Weights, decode_weights, encode_weights
 from driver_models.federated.counts import counts_of
-from driver_models.intention.predictor import Predictor
 from driver_models.intention.scoring import Tally
 from fleet_link.messages import Blob, Update
-from foreglance.errors import InputError
+from fleet_link.topics import TaskName
 from vehicle_agent.learning.profile import MIN_HELD_OUT_CLIPS, DriverProfile, Job
 
 _PR_SET_PDEATHSIG = 1
@@ -25,65 +25,55 @@ _PR_SET_PDEATHSIG = 1
 
 def run_job(profile: DriverProfile, job: Job) -> None:
     # Only now that this process has given up its priority: loading torch takes seconds.
-    from driver_models.federated.fedpmr import Personal, bundle_of, local_round
-    from driver_models.intention.training import Examples
+    from driver_models.federated.local import Personal
+    from vehicle_agent.learning.lessons import lesson_for
 
-    def bundle(blob: Blob) -> Bundle:
-        return bundle_of(job.plan, decode_weights(profile.get(blob)))  # checks parity
+    def weights(blob: Blob) -> Weights:
+        return decode_weights(profile.get(blob))
 
-    before, newest_clip = profile.read(), profile.clips.newest
-    training, held_out = split_held_out(profile.clips.read())
+    before, newest, lesson = profile.read(), profile.census().newest, lesson_for(profile, job)
+    known = Personal(weights(before.personal), before.coefficients) if before.personal else None
+    of_fleet = cache(lambda blob: lesson.of_fleet(weights(blob), known))  # checks parity
     changes: dict[str, object] = {"approved": job.approved or before.approved}
-    approved = bundle(job.approved) if job.approved else None
-    offered = [approved] if approved and job.approved != before.approved else []
+    offered = (
+        [of_fleet(job.approved)]
+        if job.run_fleets and job.approved not in (None, before.approved)
+        else []
+    )
     if job.shared:
-        known = before.personal and Personal(
-            decode_weights(profile.get(before.personal)), before.coefficients
-        )
-        shared = decode_weights(profile.get(job.shared))
-        mixed, personal = local_round(
-            job.plan, shared, known or None, Examples.of(training), job.round, job.vehicle
-        )
-        weights = profile.put(encode_weights(personal.weights))
+        trained = lesson.train(weights(job.shared), known)
         changes |= {
-            "personal": weights,
-            "coefficients": personal.coefficients,
-            "newest_clip": newest_clip,
+            "personal": profile.put(encode_weights(trained.personal.weights)),
+            "coefficients": trained.personal.coefficients,
+            "newest_clip": newest,
         }
-        if len(held_out) >= MIN_HELD_OUT_CLIPS:
-            offered += [bundle_of(job.plan, mixed), bundle(weights)]
+        if lesson.held_out >= MIN_HELD_OUT_CLIPS:
+            offered += [*trained.earlier, lesson.of_own(trained.personal)]
         if job.report:
-            candidate = approved if approved and job.shared == job.approved else bundle(job.shared)
             changes["update"] = Update(
                 round=job.round,
-                weights=weights,
-                samples=len(training),
-                candidate=counts_of(Predictor(candidate).tally(held_out)),
-                approved=counts_of(Predictor(approved).tally(held_out)) if approved else None,
+                weights=profile.put(trained.upload),
+                samples=lesson.samples,
+                candidate=counts_of(lesson.tally(of_fleet(job.shared))),
+                approved=counts_of(lesson.tally(of_fleet(job.approved))) if job.approved else None,
             )
-    if job.may_go_live and (
-        winner := _winner(offered, _serving(profile, before.live, job.fallback), held_out)
-    ):
+    serving = profile.load(profile.model(before.live) if before.live else job.fallback)
+    if job.may_go_live and (winner := _winner(offered, serving, lesson.tally)):
         winner.save(profile.model(winner.id))
         changes |= {"live": winner.id, "previous": before.live} if winner.id != before.live else {}
     if profile.read() == before:  # else it was erased or rolled back meanwhile
         profile.write(before.model_copy(update=changes))
 
 
-def _serving(profile: DriverProfile, live: str | None, fallback: Path | None) -> Bundle | None:
-    folder = profile.model(live) if live else fallback
-    try:
-        return Bundle.load(folder) if folder else None
-    except InputError:
-        return None  # damaged, so anything is better
+def _winner(
+    offered: list[SealedBundle],
+    serving: SealedBundle | None,
+    tally_of: Callable[[SealedBundle], Tally],
+) -> SealedBundle | None:
+    """The best of `offered` on the driver's held-out examples, unless what serves is better."""
 
-
-def _winner(offered: list[Bundle], serving: Bundle | None, held_out: list[Clip]) -> Bundle | None:
-    """The best of `offered` on the driver's held-out clips, unless that is worse than what
-    serves."""
-
-    def merit(bundle: Bundle) -> tuple[int, float]:
-        tally: Tally = Predictor(bundle).tally(held_out)
+    def merit(bundle: SealedBundle) -> tuple[int, float]:
+        tally = tally_of(bundle)
         # A wrong alarm counts against a model, where a miss only fails to count for it.
         wrong_alarms = tally.confusion[:, 1:].sum() - tally.confusion[1:, 1:].trace()
         return int(tally.confusion.trace() - wrong_alarms), tally.lead_s
@@ -98,4 +88,7 @@ if __name__ == "__main__":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.nice(19)
-    run_job(DriverProfile(Path(sys.argv[1])), Job.model_validate_json(sys.stdin.buffer.read()))
+    run_job(
+        DriverProfile(Path(sys.argv[1]), cast(TaskName, sys.argv[2])),
+        Job.model_validate_json(sys.stdin.buffer.read()),
+    )

@@ -1,5 +1,6 @@
 """Starts, pauses and ends the trainer."""
 
+import importlib.util
 import signal
 import subprocess
 import sys
@@ -13,11 +14,23 @@ class TrainingFailed(Exception):
     pass
 
 
+def can_train() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
 class TrainingProcess:
     def __init__(self, profile: DriverProfile, job: Job, budget_s: float) -> None:
+        if not can_train():
+            raise TrainingFailed("torch is not installed")
         self._left_s, self._checked_at, self._paused = budget_s, time.monotonic(), False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "vehicle_agent.learning.trainer", str(profile.folder)]
+        command = [
+            sys.executable,
+            "-m",
+            "vehicle_agent.learning.trainer",
+            str(profile.folder),
+            profile.task,
+        ]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=self._errors, stderr=self._errors
         )

@@ -74,6 +74,8 @@ class Agent:
             self._start_sinks()
             self._start_recording()
             self._start_road_context()
+            if self.config.activity:
+                self.supervisor.keep_running("activity_reader", self._read_activity)
             self.supervisor.keep_running("load_monitor", self._watch_load)
             self._run_pipeline()
         finally:
@@ -163,6 +165,16 @@ class Agent:
                 supervisor.stopping.wait()
 
             supervisor.keep_running("map", load_map, retry_s=60)
+
+    def _read_activity(self) -> None:
+        """In a side thread, as a large backbone may take longer than a tick."""
+        shown = None
+        while not self.supervisor.stopping.wait(_TICK_S):
+            reader, view = self.perceiver.activity, self.perceiver.view
+            if reader and view and view is not shown:
+                shown = view
+                reader.see(time.monotonic(), view.picture)
+                self.health.recover("activity_reader")
 
     def _watch_load(self) -> None:
         self.load.step(hottest_c(self.config.heat.zones))

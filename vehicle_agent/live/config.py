@@ -102,6 +102,11 @@ class LearningConfig(Document):
     alone_after_s: float = Field(default=600, ge=0)  # without a fleet round, before training alone
 
 
+class ActivityConfig(Document):
+    model: RelativePath
+    server_network: bool = False  # may the fleet's ResNet-56 follow the unit's own extractor?
+
+
 class Config(Document):
     format: Literal[1] = 1
     state_dir: RelativePath = Field(default_factory=lambda: user_state_path("foreglance"))
@@ -112,6 +117,7 @@ class Config(Document):
     driver_side: DriverSide = "auto"
     fleet: RelativePath | None = None  # the link.toml from `cloud-aggregator enroll`
     learning: LearningConfig = LearningConfig()
+    activity: ActivityConfig | None = None
     cabin: CameraConfig
     road: CameraConfig | None = None
     can: CanConfig | None = None

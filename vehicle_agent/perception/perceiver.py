@@ -6,6 +6,7 @@ from driver_models.features.extractor import FeatureExtractor
 from driver_models.features.names import TICKS_PER_SECOND
 from driver_models.features.observations import RoadContext
 from driver_models.features.pose import angles_of
+from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.perception.junctions import JunctionFinder
 from vehicle_agent.perception.lanes import Lanes
 from vehicle_agent.perception.mesh import Mesh
@@ -29,6 +30,7 @@ class Perceiver:
     def __init__(self, tracker: FaceTracker, junctions: JunctionFinder | None = None) -> None:
         self._tracker = tracker
         self.junctions = junctions
+        self.activity: ActivityReader | None = None  # whoever sets it shows it the frames
         self._extractor = FeatureExtractor()
         self._face_in_frame: bool | None = None
         self.view: View | None = None
@@ -61,5 +63,6 @@ class Perceiver:
             calibration=self._extractor.neutral.calibration,
             vehicle=vehicle,
             lane_offset=lanes.offset,
+            activity=self.activity.take() if self.activity else None,
             faults=faults,
         )

@@ -13,6 +13,10 @@ def probes_for(graph_name: str) -> list[Floats]:
     if graph_name == "intention":
         windows = np.random.default_rng(0).uniform(-1, 1, (8, 1, WINDOW_TICKS, len(FEATURES)))
         return list(windows.astype(np.float32))
+    if graph_name.startswith("activity-"):
+        width = int(graph_name.partition("-")[2])
+        cabins = (render_cabin(width, width * 3 // 4, {Seat(x): Pose()}) for x in (0.3, 0.6))
+        return [np.ascontiguousarray(each.transpose(2, 0, 1)[None], np.float32) for each in cabins]
     side, black, region_px = (128, -1, 400) if graph_name == "face_detector" else (192, 0, 260)
     probes = []
     for pose in (Pose(), Pose(35, -10, 10), Pose(-25, 10, eyes_open=False)):

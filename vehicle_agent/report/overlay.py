@@ -3,10 +3,12 @@
 import cv2
 import numpy as np
 
+from export.runner import Floats
 from vehicle_agent.perception.perceiver import View
 from vehicle_agent.sensors.picture import Pixels
 
 _MESH_COLOUR, _NOSE_COLOUR = (120, 255, 170), (255, 210, 60)
+_HEAT_COLOUR = (255, 60, 0)
 _NOSE_TIP = 4
 
 
@@ -27,5 +29,19 @@ def draw_face(view: View, longest_side: int) -> Pixels:
 
 
 def face_jpeg(view: View, longest_side: int) -> bytes:
-    bgr = cv2.cvtColor(draw_face(view, longest_side), cv2.COLOR_RGB2BGR)
+    return _jpeg(draw_face(view, longest_side))
+
+
+def heat_jpeg(view: View, heat: Floats | None, longest_side: int) -> bytes:
+    """The cabin, lit where a class activation map is high."""
+    image = view.picture.scaled(longest_side)
+    if heat is not None:
+        smooth = cv2.resize(heat, image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+        share = 0.6 * ((smooth - smooth.min()) / (np.ptp(smooth) + 1e-6))[..., None] ** 2
+        image = (image * (1 - share) + np.multiply(_HEAT_COLOUR, share)).astype(np.uint8)
+    return _jpeg(image)
+
+
+def _jpeg(rgb: Pixels) -> bytes:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

@@ -11,27 +11,32 @@ from typing import IO, Any
 
 from jinja2 import Environment, PackageLoader
 
+from driver_models.activity import classes
 from driver_models.features.names import CLASSES
 from vehicle_agent.advisor import Outcome
+from vehicle_agent.alerts.distraction import Activity, follow
+from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.perception.perceiver import View
-from vehicle_agent.report.overlay import face_jpeg
+from vehicle_agent.report.overlay import face_jpeg, heat_jpeg
 
 _TICKS_PER_YAW_SAMPLE = 5
 _FRAME_SIDE = 320
 
 
 class Report:
-    def __init__(self, title: str, scratch: Path) -> None:
-        self._title = title
-        self._seconds, self._events = (tempfile.TemporaryFile("w+", dir=scratch) for _ in range(2))  # noqa: SIM115
+    def __init__(self, title: str, scratch: Path, activity: ActivityReader | None = None) -> None:
+        self._title, self._reader = title, activity
+        self.activities: list[Activity] = []
+        self._spools = [tempfile.TemporaryFile("w+", dir=scratch) for _ in range(3)]  # noqa: SIM115
+        self._seconds, self._events, self._heat_maps = self._spools
         self._yaws: list[int | None] = []
         self._counts: Counter[str] = Counter()
         self._models: dict[str, float] = {}  # and their thresholds
         self._face_tracked = 0.0
 
     def close(self) -> None:
-        self._seconds.close()
-        self._events.close()
+        for spool in self._spools:
+            spool.close()
 
     @property
     def summary(self) -> str:
@@ -63,6 +68,14 @@ class Report:
             }
             print(json.dumps(vars(alert) | evidence), file=self._events)
             self._counts[alert.level] += 1
+        if outcome.activity and follow(self.activities, outcome.activity):
+            print(json.dumps(self._heat_map(outcome.activity, view())), file=self._heat_maps)
+
+    def _heat_map(self, activity: Activity, seen: View | None) -> str | None:
+        if seen is None:
+            return None
+        heat = self._reader.heat(seen.picture, activity.activity) if self._reader else None
+        return base64.b64encode(heat_jpeg(seen, heat, _FRAME_SIDE)).decode()
 
     def write(self, path: Path) -> None:
         pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
@@ -74,6 +87,10 @@ class Report:
             classes=CLASSES,
             seconds=_rows(self._seconds),
             events=_rows(self._events),
+            activities=zip(self.activities, _rows(self._heat_maps), strict=True)
+            if self.activities
+            else None,
+            title_of=classes.title,
         ).dump(str(path), encoding="utf-8")
 
 

@@ -1,0 +1,1 @@
+"""Federated experiments without a network."""

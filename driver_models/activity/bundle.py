@@ -1,0 +1,37 @@
+"""An activity bundle. Its graph gives a map for each class."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from driver_models.activity.architecture import ActivityArchitecture
+from driver_models.activity.classes import risk
+from driver_models.bundle import SealedBundle, SealedManifest
+from foreglance.documents import Document
+from foreglance.errors import InputError
+
+
+class Accuracy(Document):
+    images: int
+    accuracy: float
+    loss: float
+    safe_alarmed: float
+
+
+class ActivityManifest(SealedManifest):
+    task: Literal["activity"] = "activity"
+    architecture: ActivityArchitecture
+    scores: dict[str, Accuracy] = {}
+
+
+@dataclass(frozen=True)
+class ActivityBundle(SealedBundle):
+    schema = ActivityManifest
+    manifest: ActivityManifest
+
+
+def require_safe_class(bundle: ActivityBundle) -> None:
+    if risk(bundle.manifest.architecture.classes[0]) != "none":
+        raise InputError(
+            f"activity model {bundle.id} would always warn, as no class means safe driving; "
+            "call that class's folder `safe`, and train again"
+        )

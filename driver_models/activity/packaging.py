@@ -1,0 +1,20 @@
+"""From a trained activity network to a bundle."""
+
+import copy
+
+import numpy as np
+
+from driver_models.activity.bundle import ActivityBundle, ActivityManifest
+from driver_models.activity.network import ActivityNetwork
+from driver_models.federated.averaging import encode_weights
+from driver_models.provenance import DataSource
+from driver_models.weights import weights_of
+from export.from_torch import export_module
+
+
+def to_bundle(network: ActivityNetwork, sources: tuple[DataSource, ...]) -> ActivityBundle:
+    width, height = network.architecture.size
+    examples = np.random.default_rng(0).uniform(0, 255, (2, 3, height, width)).astype(np.float32)
+    graph = export_module(copy.deepcopy(network).cpu(), examples, ("picture", "class_maps"))
+    manifest = ActivityManifest(architecture=network.architecture, training_data=sources)
+    return ActivityBundle.seal(manifest, encode_weights(weights_of(network)), graph)

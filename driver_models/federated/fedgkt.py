@@ -1,0 +1,90 @@
+"""Both sides of a FedGKT round (He, Annavaram and Avestimehr, 2020).
+
+A vehicle needs the server's network to score it, so it works out the server's logits for its own
+images instead of being sent them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from driver_models.activity.network import ActivityNetwork
+from driver_models.activity.training import (
+    Schedule,
+    as_input,
+    device,
+    fit,
+    fit_images,
+    logits_for,
+    new_network,
+    outputs,
+)
+from driver_models.datasets.images import ImageSet, Indices
+from driver_models.federated.averaging import Weights, bounded
+from driver_models.federated.plan import ActivityPlan, seed_of
+from driver_models.federated.upload import Upload
+from driver_models.weights import load_into, weights_of
+
+
+def assemble(plan: ActivityPlan, *parts: Weights, server: bool = True) -> ActivityNetwork:
+    """Later parts replace earlier ones. What none of them has is as new."""
+    network = new_network(plan.architecture.model_copy(update={"server": server}), plan.seed)
+    wanted = network.state_dict()
+    return load_into(network, {k: v for part in parts for k, v in part.items() if k in wanted})
+
+
+def own_part(weights: Weights) -> Weights:
+    return {name: each for name, each in weights.items() if not name.startswith("server.")}
+
+
+def train_on_vehicle(
+    plan: ActivityPlan,
+    network: ActivityNetwork,
+    images: ImageSet,
+    number: int,
+    vehicle: str,
+    listen: bool,
+) -> None:
+    """Equation 4. The vehicle does not `listen` to a server that has not learned yet."""
+    taught = logits_for(network, images.pixels) if listen else None
+    random = np.random.default_rng(seed_of(number, vehicle))
+    fit_images(network.on_vehicle(), images, _schedule(plan, number), random, taught)
+
+
+def upload_of(network: ActivityNetwork, images: ImageSet) -> Upload:
+    features, logits = [], []
+    for batch in outputs(network.extractor, images.pixels):
+        with torch.no_grad():
+            logits.append(network.head.eval()(batch).mean(dim=(2, 3)).cpu())
+        features.append(batch.permute(0, 2, 3, 1).half().cpu())
+    return Upload(torch.cat(features).numpy(), torch.cat(logits).numpy(), images.labels)
+
+
+def train_on_server(
+    plan: ActivityPlan, shared: Weights, uploads: Sequence[Upload], number: int
+) -> Weights:
+    """Equation 3. No vehicle gives more samples than the round's median."""
+    random = np.random.default_rng(seed_of(number, "server"))
+    counts = bounded([len(each.labels) for each in uploads])
+    kept = [
+        each[random.permutation(len(each.labels))[: int(count)]]
+        for each, count in zip(uploads, counts, strict=True)
+    ]
+    pool = Upload(*map(np.concatenate, zip(*(vars(each).values() for each in kept), strict=True)))
+    taught = torch.tensor(pool.logits, device=device()).float()
+
+    def lesson(chosen: Indices) -> tuple[Tensor, Tensor]:
+        return as_input(pool.features[chosen]), taught[chosen]
+
+    network = assemble(plan, shared)
+    fit(network.server, pool.labels, lesson, _schedule(plan, number), random)
+    return weights_of(network)
+
+
+def _schedule(plan: ActivityPlan, number: int) -> Schedule:
+    if plan.rounds is None:
+        return Schedule(plan.epochs, plan.learning_rate)
+    span = (number - 1) / plan.rounds, number / plan.rounds
+    return Schedule(plan.epochs, plan.learning_rate, span)

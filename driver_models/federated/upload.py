@@ -1,0 +1,62 @@
+"""What a vehicle sends in a FedGKT round: for each image, coarse features, logits and a label."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from driver_models.activity.architecture import CUT_SHAPE, CUT_TOP
+
+_LEVELS = 15  # four bits
+_FEATURE_BYTES = int(np.prod(CUT_SHAPE)) // 2
+
+
+@dataclass(frozen=True)
+class Upload:
+    """The three stay in one row, so no logit can part from its sample."""
+
+    features: NDArray[Any]  # images × CUT_SHAPE
+    logits: NDArray[Any]
+    labels: NDArray[Any]
+
+    def __getitem__(self, chosen: NDArray[np.int64]) -> "Upload":
+        return Upload(self.features[chosen], self.logits[chosen], self.labels[chosen])
+
+    def encode(self) -> bytes:
+        """Only the deep cut fits this format, which keeps the paper's off the link."""
+        if self.features.shape[1:] != CUT_SHAPE:
+            raise ValueError("only features from the deep cut may leave a vehicle")
+        levels = np.rint(self.features * (_LEVELS / CUT_TOP)).astype(np.uint8)
+        pairs = levels.reshape(len(levels), _FEATURE_BYTES, 2)
+        return safetensors.numpy.save(
+            {
+                "features-1": pairs[..., 0] << 4 | pairs[..., 1],
+                "logits": np.ascontiguousarray(self.logits, np.float16),
+                "labels": self.labels.astype(np.uint8),
+            }
+        )
+
+    @classmethod
+    def decode(cls, content: bytes, images: int, classes: int) -> "Upload":
+        """Raises ValueError, with the reason, if it is unusable."""
+        try:
+            tensors = safetensors.numpy.load(content)
+        except Exception as error:  # safetensors has its own errors, and passes on others
+            raise ValueError("unreadable features") from error
+        if {name: (each.shape, each.dtype.name) for name, each in tensors.items()} != {
+            "features-1": ((images, _FEATURE_BYTES), "uint8"),
+            "logits": ((images, classes), "float16"),
+            "labels": ((images,), "uint8"),
+        }:
+            raise ValueError("features of the wrong shape")
+        packed, logits, labels = tensors["features-1"], tensors["logits"], tensors["labels"]
+        if not np.isfinite(logits).all() or labels.max() >= classes:
+            raise ValueError("logits or labels out of range")
+        levels = np.stack([packed >> 4, packed & 15], axis=2).reshape(images, *CUT_SHAPE)
+        return cls(levels * np.float16(CUT_TOP / _LEVELS), logits, labels.astype(np.int64))
+
+
+def bytes_per_image(classes: int) -> int:
+    return _FEATURE_BYTES + 2 * classes + 1
