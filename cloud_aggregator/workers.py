@@ -57,8 +57,8 @@ def ray_workers(address: str) -> Iterator[tuple[Submit, int]]:
 
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"{address}: no Ray cluster answers here ({error})") from error
+    except Exception as error:  # of the address, the network, a token or a version
+        raise InputError(f"{address}: cannot join a Ray cluster here ({error})") from error
     try:
         remote = ray.remote(call)
         # More than the cluster has now, so that one which scales sees the demand.

@@ -1,5 +1,6 @@
 """Validated TOML and JSON documents, with errors that name the file and the key."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -24,7 +25,10 @@ class Document(BaseModel):
 
 def _beside_document(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character")
+    # Unlike Path's, this leaves the ~ of an unknown user for a "no such file" to name.
+    return folder / os.path.expanduser(path)  # noqa: PTH111
 
 
 RelativePath = Annotated[Path, AfterValidator(_beside_document)]
@@ -40,7 +44,7 @@ def read_toml(path: Path, schema: type[Schema], kind: str) -> Schema:
         raise InputError(f"{path}: {explain(error, schema)}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: a {kind} must be saved as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from foreglance.errors import InputError
+
 
 def sync(path: Path) -> None:
     """Push a file's content, or a folder's list of names, to the disk."""
@@ -33,6 +35,8 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yields a scratch folder whose files move into `folder` only if the block succeeds."""
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file, and a folder is needed")
     created = not folder.exists()
     stage = folder / f".partial-{secrets.token_hex(4)}"
     folder.mkdir(parents=True, exist_ok=True)

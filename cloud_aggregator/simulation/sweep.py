@@ -14,6 +14,7 @@ from cloud_aggregator.simulation.experiment import Data, Experiment, Progress, R
 from cloud_aggregator.workers import local_workers, ray_workers
 from foreglance import __version__
 from foreglance.console import progress_bar
+from foreglance.files import require_writable
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def run_sweep(
     def stored(run: Experiment[Data]) -> Progress:
         return Progress.load(path_of(run)) if path_of(run).exists() else Progress()
 
-    (out / "runs").mkdir(parents=True, exist_ok=True)
+    require_writable(out)
     played = {run: stored(run).round for run in (each.essential() for each in runs)}
     waiting = [run for run in reversed(played) if played[run] < run.rounds]
     if done := sum(played.values()):

@@ -46,7 +46,7 @@ def _other_side(name: str) -> str:
     return name.replace("left", "right") if "left" in name else name.replace("right", "left")
 
 
-MIRRORED_COLUMNS = columns(*map(_other_side, FEATURES))
-MIRRORED_SIGNS = np.ones(len(FEATURES), np.float32)
-MIRRORED_SIGNS[columns("yaw", "roll", "head_x", "yaw_rate", "gaze_x")] = -1
+# Features @ MIRROR are those of the mirror image.
+MIRROR = np.eye(len(FEATURES), dtype=np.float32)[:, columns(*map(_other_side, FEATURES))]
+MIRROR[:, columns("yaw", "roll", "head_x", "yaw_rate", "gaze_x")] *= -1
 MIRRORED_CLASSES = [CLASSES.index(_other_side(name)) for name in CLASSES]

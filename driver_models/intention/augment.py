@@ -22,11 +22,12 @@ _TICKS = np.arange(WINDOW_TICKS)
 _SECOND_ENDS = np.arange(1, names.WINDOW_SECONDS + 1) * names.TICKS_PER_SECOND
 _YAW = names.FEATURES.index("yaw")
 _SIDES = np.array([1 if name.startswith("left") else -1 for name in names.CLASSES])
-_DRIVER = group_columns("face", "gaze")
+_DRIVER = slice(len(group_columns("face", "gaze")))
 _POSE = columns(*names.HEAD_POSE, "yaw_rate", "gaze_x", "gaze_y")
 _ANGLES = columns("yaw", "roll", "gaze_x", "gaze_y")
 _HISTOGRAMS = columns(*names.SIDEWAYS_MOTION, *names.MOTION_DIRECTION)
-_FLAG_OF = [names.FEATURES.index(group[-1]) for group in names.GROUPS.values() for _ in group]
+_FLAGS = columns(*(group[-1] for group in names.GROUPS.values() for _ in group))
+_FLAG_OF = np.eye(len(_FLAGS), dtype=np.float32)[:, _FLAGS]
 _STILL = np.array([0, 0.03, 0.47, 0.47, 0.03, 0, 0.25, 0.25, 0.25, 0.25], np.float32)
 
 
@@ -62,7 +63,9 @@ def augment(
     for row in np.flatnonzero(delays):
         before = batch[row, : delays[row]]
         if len(straight) and random.random() < WITH_LEAD_IN:
-            before[:, _DRIVER] = features[random.choice(straight), : delays[row]][:, _DRIVER]
+            before[:, _DRIVER] = features[
+                straight[random.integers(len(straight))], : delays[row], _DRIVER
+            ]
         else:
             before[:] = 0
 
@@ -72,7 +75,7 @@ def augment(
         targets[row] = STRAIGHT
 
     mirrored = chance(MIRRORED)
-    batch[mirrored] = batch[mirrored][:, :, names.MIRRORED_COLUMNS] * names.MIRRORED_SIGNS
+    batch[mirrored] = batch[mirrored] @ names.MIRROR
     targets[mirrored] = np.take(names.MIRRORED_CLASSES, targets[mirrored])
 
     gain = np.ones((count, 1, batch.shape[2]), np.float32)
@@ -82,14 +85,20 @@ def augment(
     offset[:, :, columns("speed")] = random.normal(0, 0.1, (count, 1, 1))
     jitter = np.zeros_like(gain)
     jitter[:, :, _POSE + _HISTOGRAMS] = random.uniform(0, MOST_JITTER, (count, 1, 1))
-    known = batch[:, :, _FLAG_OF]
-    batch = batch * gain + offset + jitter * (random.random(batch.shape, np.float32) - 0.5)
+    known, noise = batch @ _FLAG_OF, random.random(batch.shape, np.float32)
+    # In place, as fresh arrays of this size would cost a fifth of a training step.
+    noise -= 0.5
+    noise *= jitter
+    batch *= gain
+    batch += offset
+    batch += noise
 
     no_road = chance(WITHOUT_ROAD)
     hidden = {group: no_road | chance(WITHOUT_ONE_GROUP) for group in names.ROAD_GROUPS}
     hidden |= {"speed": chance(WITHOUT_SPEED_OR_GAZE), "gaze": chance(WITHOUT_SPEED_OR_GAZE)}
     for group, rows in hidden.items():
-        known[np.flatnonzero(rows)[:, None], :, group_columns(group)] = 0
+        gain[np.flatnonzero(rows)[:, None], :, group_columns(group)] = 0
+    known *= gain != 0
     for row in np.flatnonzero(chance(FACE_LOST)):
         start = max(0, int(random.integers(-60, WINDOW_TICKS)))
         known[row, start : start + random.integers(3, 40), _DRIVER] = 0

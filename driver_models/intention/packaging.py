@@ -11,9 +11,8 @@ from driver_models.bundle import Bundle, Manifest
 from driver_models.datasets.clips import Clip
 from driver_models.features.names import (
     FEATURES,
+    MIRROR,
     MIRRORED_CLASSES,
-    MIRRORED_COLUMNS,
-    MIRRORED_SIGNS,
     WINDOW_SECONDS,
     WINDOW_TICKS,
 )
@@ -29,9 +28,7 @@ class Deployed(nn.Module):
     def __init__(self, network: MTSCT) -> None:
         super().__init__()
         self.network = network
-        self.mirror = torch.eye(len(FEATURES))[:, MIRRORED_COLUMNS] * torch.from_numpy(
-            MIRRORED_SIGNS
-        )
+        self.mirror = torch.from_numpy(MIRROR)
 
     def forward(self, window: Tensor) -> Tensor:
         logits: Tensor

@@ -1,5 +1,7 @@
 import gzip
+import io
 import struct
+from unittest import mock
 
 import can
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 from foreglance.errors import InputError
 from tests.support.programs import agent
+from vehicle_agent.sensors.can import text_logs
 from vehicle_agent.sensors.can.decoder import Decoder
 from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.can.profile import choose_profile
@@ -127,3 +130,22 @@ def test_a_cut_off_mf4_gives_one_line(tmp_path):
     result = agent("signals", path, "--vehicle", "synthetic", succeeds=False)
     (line,) = (result.stdout + result.stderr).splitlines()
     assert "drive.mf4: the MF4 log is cut off or damaged" in line
+
+
+@given(
+    st.lists(st.sampled_from(["100#0102", "101#00", "18FEF100#0304", "100##1050607", "a #", ""])),
+    st.integers(30, 200),
+)
+def test_sifting_a_candump_loses_no_wanted_frame_wherever_a_block_ends(frames, block_bytes):
+    lines = [f"({k}.0) can{k % 2} {frame}" for k, frame in enumerate(["100#00", *frames])]
+    content = "\n".join(lines).encode()
+
+    def read(size):
+        with mock.patch.object(text_logs, "_BLOCK_BYTES", size):
+            return list(
+                text_logs.text_frames(
+                    io.BytesIO(content + b"\n"), content, lambda id_: id_ != 0x101
+                )
+            )
+
+    assert read(block_bytes) == read(2**20)

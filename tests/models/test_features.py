@@ -55,9 +55,7 @@ def test_frame_rate_and_an_off_axis_camera_change_little(change):
 
 
 def test_mirroring_features_is_mirroring_the_driver():
-    assert glance()[:, names.MIRRORED_COLUMNS] * names.MIRRORED_SIGNS == pytest.approx(
-        glance(side=-1), abs=1e-3
-    )
+    assert glance() @ names.MIRROR == pytest.approx(glance(side=-1), abs=1e-3)
 
 
 def test_a_lost_or_stale_face_is_unknown_and_not_its_last_value():

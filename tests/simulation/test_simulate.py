@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import secrets
 import shlex
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from driver_models.federated.plan import FLEET_DATA
 from tests.support.programs import aggregator, eventually, require
 from vehicle_agent.extraction.clips import write_clips
 
-SWEEP = ("--method=FedPMR,fedavg", "--rounds=21", "--epochs=1", "--join-ratio=0.7", "--json")
+SWEEP = ("--method=FedPMR,fedavg", "--rounds=21", "--epochs=4", "--join-ratio=0.7", "--json")
 CLIPS = [
     clip
     for seed, name in enumerate("abc")
@@ -48,7 +50,7 @@ def test_a_killed_sweep_goes_on_to_the_same_results(folder):
     assert (folder / "killed/rounds.csv").read_text() == (folder / "whole/rounds.csv").read_text()
 
 
-def test_a_ray_cluster_gives_the_same_results(folder, tmp_path_factory):
+def test_a_ray_cluster_gives_the_same_results(folder):
     """In its own network and process namespaces: Ray listens widely, and leaves daemons."""
     alone = [
         require("unshare"),
@@ -71,7 +73,8 @@ def test_a_ray_cluster_gives_the_same_results(folder, tmp_path_factory):
     simulate += ["--ray=127.0.0.1:6379", f"--out={folder / 'ray'}"]
     steps = [[require("ip"), "link", "set", "lo", "up"], start, simulate]
     script = " && ".join(shlex.join(map(str, step)) for step in steps)
-    subprocess.run([*alone, "sh", "-c", script], check=True, timeout=400)
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+    subprocess.run([*alone, "sh", "-c", script], check=True, timeout=400, env=os.environ | token)
     assert (folder / "ray/rounds.csv").read_text() == (folder / "whole/rounds.csv").read_text()
 
 

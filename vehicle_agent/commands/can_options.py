@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from vehicle_agent.sensors.can.decoder import Decoder
+    from vehicle_agent.sensors.vehicle import Reading
 
 
 def _option(text: str, metavar: str) -> Any:
@@ -44,7 +45,18 @@ class CanOptions:
     def given(self) -> bool:
         return any(astuple(self))
 
-    def decoder(self) -> "Decoder":
+    def read(self, log: Path) -> "tuple[list[str], Iterator[Reading]]":
+        """The fields of VehicleState that the log gives, and its readings."""
+        from vehicle_agent.sensors.can.logs import is_plain_csv, read_log
+        from vehicle_agent.sensors.can.plain_csv import PlainCsv
+
+        if is_plain_csv(log):
+            table = PlainCsv(log, self.speed_unit)
+            return table.fields, table.readings()
+        decoder = self._decoder()
+        return decoder.fields, read_log(log, decoder)
+
+    def _decoder(self) -> "Decoder":
         from vehicle_agent.sensors.can.decoder import Decoder
         from vehicle_agent.sensors.can.profile import choose_profile
 

@@ -23,7 +23,6 @@ def demo(out: Annotated[Path, _OUT] = Path("out/demo"), video: Video = False) ->
     from vehicle_agent.drives.replay import Footage, replay_footage
     from vehicle_agent.drives.results import write_results
     from vehicle_agent.perception.face_networks import face_graphs
-    from vehicle_agent.sensors.can.logs import read_log
     from vehicle_agent.synthetic import footage
     from vehicle_agent.synthetic.script import DEMO
 
@@ -32,7 +31,7 @@ def demo(out: Annotated[Path, _OUT] = Path("out/demo"), video: Video = False) ->
     with staged(out) as stage, progress_bar("Rendering", DEMO.seconds) as advance:
         footage.write_video(DEMO, stage / cabin.name, advance=advance)
         footage.write_can_log(DEMO, stage / log.name)
-    readings = read_log(log, CanOptions(footage.PROFILE).decoder())
+    _, readings = CanOptions(footage.PROFILE).read(log)
     print(write_results(replay_footage(Footage(cabin, readings)), out, video))
 
 
@@ -40,7 +39,9 @@ def demo(out: Annotated[Path, _OUT] = Path("out/demo"), video: Video = False) ->
 def replay(
     source: Annotated[Path, Argument(help="A cabin video, or a recorded drive's folder.")],
     can_options: CanOptions,
-    can: Annotated[Path | None, Option(metavar="LOG", help="A CAN log of the same drive.")] = None,
+    can: Annotated[
+        Path | None, Option(metavar="LOG", help="A CAN log, or a CSV of time and speed.")
+    ] = None,
     can_offset: Annotated[
         float, Option(metavar="SECONDS", help="The log's time at the video's first frame.")
     ] = 0.0,
@@ -69,7 +70,6 @@ def replay(
     """Predict each second of a drive. Without --out, predictions go to standard output."""
     from vehicle_agent.drives.replay import Footage, replay_drive, replay_footage
     from vehicle_agent.drives.results import print_predictions, write_results
-    from vehicle_agent.sensors.can.logs import read_log
 
     if video and not out:
         raise InputError("--video needs --out DIR")
@@ -84,12 +84,11 @@ def replay(
             )
         drive = replay_drive(source, model, backend, activity)
     else:
-        decoder = can_options.decoder() if can else None
-        if road_map and not (decoder and "latitude_deg" in decoder.fields):
+        fields, readings = can_options.read(can) if can else ([], ())
+        if road_map and "latitude_deg" not in fields:
             raise InputError(
                 "--map needs a position: give --can and a profile with latitude and longitude"
             )
-        readings = read_log(can, decoder) if can and decoder else ()
         footage = Footage(source, readings, can_offset, road, road_map, driver_side, mirrored)
         drive = replay_footage(footage, model, backend, activity)
     if out:
@@ -103,7 +102,7 @@ def signals(log: Annotated[Path, Argument(help="A CAN log.")], can_options: CanO
     """Print a CAN log as CSV, a row for each speed sample."""
     from vehicle_agent.sensors.can.table import signal_table
 
-    sys.stdout.writelines(signal_table(log, can_options.decoder()))
+    sys.stdout.writelines(signal_table(*can_options.read(log)))
 
 
 @with_can_options
@@ -117,7 +116,6 @@ def label(
     from vehicle_agent.drives.recorded import RecordedDrive
     from vehicle_agent.learning.labeller import manoeuvres_in, samples_of_log
     from vehicle_agent.learning.manoeuvres import sample_of
-    from vehicle_agent.sensors.can.logs import read_log
 
     if source.is_dir():
         ticks = (tick for tick, _ in RecordedDrive(source).ticks())
@@ -125,12 +123,12 @@ def label(
             (tick.index, sample_of(tick.vehicle, tick.lane_offset)) for tick in ticks
         )
     else:
-        decoder = can_options.decoder()
-        if not {"yaw_rate", "steering", "heading"} & decoder.profile.signals.keys():
+        fields, readings = can_options.read(source)
+        if not {"yaw_rate_deg_s", "steering_deg", "heading_deg"} & set(fields):
             raise InputError(
                 "labels need more than speed: give --yaw-rate, --steering or a profile with one"
             )
-        found = manoeuvres_in(samples_of_log(read_log(source, decoder)))
+        found = manoeuvres_in(samples_of_log(readings))
     rows = [
         {"t": each.onset / TICKS_PER_SECOND, "label": each.kind, "signalled": each.signalled}
         for each in found

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from driver_models.activity.classes import AI_CITY, ai_city_class, class_name
 from foreglance.errors import InputError, Skipped, require_file
-from foreglance.tables import read_table
+from foreglance.tables import read_table, seconds_in
 
 log = logging.getLogger(__name__)
 
@@ -82,21 +82,13 @@ def _read_file(path: Path, skip: Skipped) -> list[Annotation]:
                     raise ValueError("no file name in it or above it")
                 if len({view_of(video), view_of(row.get("view", ""))} - {None}) > 1:
                     raise ValueError("its view is not its file's")
-                start, end = _seconds(row["start"]), _seconds(row["end"])
+                start, end = seconds_in(row["start"]), seconds_in(row["end"])
                 if end <= start:
                     raise ValueError("it does not end after it starts")
                 found.append(Annotation(video, start, end, _label(row["label"]), place))
             except ValueError as error:
                 skip(place, str(error))
     return found
-
-
-def _seconds(text: str) -> float:
-    """H:MM:SS, M:SS or seconds. A spreadsheet may have made 0:00:07 into 12:00:07 AM."""
-    clock = re.sub(r"(?i)^12(:\d\d:\d\d) ?am$", r"0\1", text).replace(",", ".")
-    if not re.fullmatch(r"\d{1,6}(:[0-5]?\d){0,2}(\.\d+)?", clock):
-        raise ValueError(f"{text!r} is not a time")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(clock.split(":"))))
 
 
 def _label(text: str) -> str:

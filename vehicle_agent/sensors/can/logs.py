@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FORMATS = "candump with timestamps, ASC, BLF, TRC, MF4 or SavvyCAN CSV"
+FORMATS = "candump with timestamps, ASC, BLF, TRC, MF4, SavvyCAN CSV or a CSV of time and speed"
+_PLAIN = "CSV"
 _HEAD_BYTES = 2**16
 _DISORDER_S = 1.0  # loggers interleave several buses only roughly in time
 _RIVAL_KMH, _RIVAL_SAMPLES = 15, 10
@@ -38,7 +39,10 @@ def read_log(path: Path, decoder: Decoder) -> Iterator[Reading]:
     origin: float | None = None
     latest = 0.0
     require_file(path, "CAN log")
-    kind = _format_of(path)
+    if (kind := _format_of(path)) == _PLAIN:
+        raise InputError(
+            f"{path}: not a CAN log; only `replay`, `signals` and `label` read a plain CSV"
+        )
     for frame in _frames(path, kind, decoder.mappings_for):
         origin = frame.t if origin is None else origin
         if decoder.profile.channel not in (None, frame.channel):
@@ -102,6 +106,11 @@ def _head(path: Path) -> bytes:
         raise InputError(f"{path}: the gzip file is damaged ({error})") from error
 
 
+def is_plain_csv(path: Path) -> bool:
+    require_file(path, "CAN log")
+    return _format_of(path) == _PLAIN
+
+
 def _format_of(path: Path) -> str:
     head = _head(path)
     if head.startswith(b"LOGG"):
@@ -112,6 +121,8 @@ def _format_of(path: Path) -> str:
         return "TRC"
     if syntax := text_logs.syntax_of(head):
         return syntax.name
+    if b"speed" in head[:4096].lower() and not _is_gzip(path):
+        return _PLAIN
     raise InputError(f"{path}: not a CAN log; expected {FORMATS}, as UTF-8 if it is text")
 
 

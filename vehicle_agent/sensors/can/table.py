@@ -1,18 +1,15 @@
 """A CAN log as CSV."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
-from vehicle_agent.sensors.can.decoder import Decoder
-from vehicle_agent.sensors.can.logs import read_log
-from vehicle_agent.sensors.vehicle import LatestReadings
+from vehicle_agent.sensors.vehicle import LatestReadings, Reading
 
 
-def signal_table(log: Path, decoder: Decoder) -> Iterator[str]:
+def signal_table(fields: list[str], readings: Iterable[Reading]) -> Iterator[str]:
     """A line for each speed sample, with the other signals as they then stood. Unknown is empty."""
-    latest, fields = LatestReadings(), decoder.fields
+    latest = LatestReadings()
     header = ",".join(["t", *fields]) + "\n"  # held back, so that a bad log prints nothing
-    for reading in read_log(log, decoder):
+    for reading in readings:
         latest.add(reading)
         if reading.field == "speed_kmh":
             values = latest.values_at(reading.t)

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedIOBase
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
 from vehicle_agent.sensors.can.dbc import EXTENDED
 from vehicle_agent.sensors.can.decoder import Frame
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**20
 _HEX = "[0-9A-Fa-f]"
 _TIME = r"\d{1,12}(?:[.,]\d{1,9})?"
 
@@ -86,7 +89,8 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
 
     clock, first = 0.0, True
     for block in _whole_lines(file):
-        rows: Iterable[tuple[str, ...]] = pattern.findall(block)
+        sifted = _sifted(block, identify) if syntax is _SYNTAXES[0] and not first else block
+        rows: Iterable[tuple[str, ...]] = pattern.findall(sifted)
         if relative:  # each line, frame or not, counts from the line before
             rows, clock = _with_absolute_times(block, pattern, clock)
         for row in rows:
@@ -95,6 +99,20 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
                 t = float(row[time_at].replace(",", ".")) * syntax.seconds_per_unit
                 yield Frame(t, row[channel_at], frame_id, _data(row[data_at], syntax, base))
                 first = False
+
+
+def _sifted(block: str, identify: Callable[[str], tuple[int, bool]]) -> str:
+    """The lines of a `candump -l` block with a wanted id, found without reading each line."""
+    text = np.frombuffer(f"\n{' ' * 8}{block}\n".encode("latin-1"), np.uint8)
+    marks, breaks = np.flatnonzero(text == ord("#")), np.flatnonzero(text == ord("\n"))
+    before, which = np.unique(
+        sliding_window_view(text, 8)[marks - 8].view(np.uint64), return_inverse=True
+    )
+    ids = (re.search(f"{_HEX}*$", each.tobytes().decode("latin-1")) for each in before)
+    wanted = np.array([bool(each and each[0] and identify(each[0])[1]) for each in ids], bool)
+    lines = np.unique(np.searchsorted(breaks, marks[wanted[which.ravel()]]))
+    spans = zip((breaks[lines - 1] - 9).clip(0).tolist(), (breaks[lines] - 9).tolist(), strict=True)
+    return "".join([block[start:end] for start, end in spans])
 
 
 def _whole_lines(file: BufferedIOBase) -> Iterator[str]:
