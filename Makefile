@@ -19,6 +19,7 @@ lint: .venv/dev-installed
 bench: .venv/dev-installed .venv-mediapipe/installed .venv-flower/installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.fleet_speed
+	$(BIN)/python -m benchmarks.model_speed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -44,7 +44,7 @@ def train_activity(
         terms = "Those of the backbone's model card"
         sources += (DataSource(name=name, credit="pretrained", terms=terms, commercial_use=False),)
     if distil:
-        pupil_epochs = schedule.epochs * RESNET.epochs // BACKBONE.epochs
+        pupil_epochs = schedule.epochs * RESNET.epochs // usual.epochs
         network = distilled(network, training, replace(RESNET, epochs=pupil_epochs), seed)
     bundle = to_bundle(network, sources)
     classify = Classifier(bundle)

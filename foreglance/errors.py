@@ -17,7 +17,7 @@ class Skipped:
     MOST_NAMED = 50
 
     def __init__(self, log: logging.Logger, source: object) -> None:
-        self._log, self._source, self.count = log, source, 0
+        self._log, self.source, self.count = log, source, 0
 
     def __call__(self, item: object, cause: str) -> None:
         self.count += 1
@@ -29,7 +29,7 @@ class Skipped:
 
     def __exit__(self, *_: object) -> None:
         if self.count > self.MOST_NAMED:
-            self._log.warning("Left out %d more of %s.", self.count - self.MOST_NAMED, self._source)
+            self._log.warning("Left out %d more of %s.", self.count - self.MOST_NAMED, self.source)
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:

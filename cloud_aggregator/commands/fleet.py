@@ -76,8 +76,7 @@ def serve(
         Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts),
     )
     service.choose_first_model(store, rules, model, from_scratch, method)
-    others = [service.open_activity_rounds(state, rules, activity)] if activity else []
-    service.serve([store, *others], rules, (page_host, page_port))
+    service.serve(store, rules, activity, (page_host, page_port))
 
 
 def status(state: State = STATE, as_json: AsJson = False) -> None:

@@ -27,6 +27,7 @@ class Rules:
     deadline_s: float = 24 * 3600
     min_clips: int = 50  # held-out clips or images, over the round's vehicles
     collect_alerts: bool = False
+    paused: bool = False  # nobody is invited
 
 
 def begin_fleet(
@@ -57,6 +58,10 @@ def advance(store: FleetStore, task: Task, rules: Rules, now: float) -> None:
     assert notice
     if notice.collect_alerts != rules.collect_alerts:
         notice = store.announce(notice, collect_alerts=rules.collect_alerts)
+    if rules.paused != (notice.cutoff == 0):
+        notice = store.announce(notice, cutoff=float(not rules.paused))
+    if rules.paused:
+        return
     overdue = (
         now
         > store.value("SELECT opened FROM rounds WHERE round = ?", notice.round) + rules.deadline_s
@@ -83,7 +88,8 @@ def roll_back(store: FleetStore, version: int | None, now: float) -> int:
     restored = notice.model_copy(
         update={"epoch": notice.epoch + 1, "candidate": model, "approved": model}
     )
-    _open_round(store, restored, Rules(join_ratio=1, collect_alerts=notice.collect_alerts), now)
+    rules = Rules(join_ratio=1, collect_alerts=notice.collect_alerts, paused=notice.cutoff == 0)
+    _open_round(store, restored, rules, now)
     return target
 
 
@@ -100,7 +106,12 @@ def _open_round(store: FleetStore, last: Notice, rules: Rules, now: float) -> No
         last.candidate.version,
         now,
     )
-    store.announce(last, round=number, cutoff=cutoff, collect_alerts=rules.collect_alerts)
+    store.announce(
+        last,
+        round=number,
+        cutoff=0.0 if rules.paused else cutoff,
+        collect_alerts=rules.collect_alerts,
+    )
 
 
 def _close_round(store: FleetStore, task: Task, notice: Notice, rules: Rules, now: float) -> None:

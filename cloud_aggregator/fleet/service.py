@@ -5,7 +5,9 @@ import logging
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from cloud_aggregator.fleet.authority import Authority
@@ -13,7 +15,7 @@ from cloud_aggregator.fleet.coordinator import SUBSCRIPTIONS, Coordinator
 from cloud_aggregator.fleet.enrolment import aggregator_link
 from cloud_aggregator.fleet.rounds import Rules, begin_fleet
 from cloud_aggregator.fleet.status import status_routes
-from cloud_aggregator.fleet.store import FleetStore
+from cloud_aggregator.fleet.store import FILES, FleetStore
 from driver_models.activity.bundle import ActivityBundle, require_safe_class
 from driver_models.bundle import STARTER, Bundle
 from driver_models.federated.averaging import decode_weights, encode_weights
@@ -62,7 +64,7 @@ def choose_first_model(
         )
 
 
-def open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore:
+def _open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore:
     """Every vehicle starts from the bundle's ResNet-8, which keeps their features alike."""
     with needs_extra("train", "Training on uploaded features"):
         from driver_models.federated.fedgkt import assemble, own_part
@@ -89,8 +91,19 @@ def _weights_in(bundle: Bundle) -> bytes:
     return encode_weights(decode_weights(bundle.weights))
 
 
-def serve(stores: list[FleetStore], rules: Rules, page: tuple[str, int]) -> None:
-    store = stores[0]
+def _coordinators(store: FleetStore, rules: Rules, activity: Path | None) -> Iterator[Coordinator]:
+    yield Coordinator(store, Authority(store), rules)
+    if activity:
+        yield Coordinator(
+            _open_activity_rounds(store.folder, rules, activity), Authority(store), rules
+        )
+    elif (store.folder / FILES["activity"]).exists():
+        earlier = FleetStore(store.folder, "activity")
+        if earlier.notice():  # vehicles hold it, and would go on uploading until told otherwise
+            yield Coordinator(earlier, Authority(store), replace(rules, paused=True))
+
+
+def serve(store: FleetStore, rules: Rules, activity: Path | None, page: tuple[str, int]) -> None:
     link, stop = aggregator_link(store.folder), []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.append(True))
@@ -99,6 +112,7 @@ def serve(stores: list[FleetStore], rules: Rules, page: tuple[str, int]) -> None
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"{store.folder}: another aggregator is serving this fleet") from None
+        coordinators, was_up = list(_coordinators(store, rules, activity)), False
         server = PageServer(*page, status_routes(store.folder))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         log.info(
@@ -107,10 +121,6 @@ def serve(stores: list[FleetStore], rules: Rules, page: tuple[str, int]) -> None
             server.server_port,
             link.host,
             link.port,
-        )
-        coordinators, was_up = (
-            [Coordinator(each, Authority(store), rules) for each in stores],
-            False,
         )
         with closing(Connection(link, SUBSCRIPTIONS)) as connection:
             while not stop:

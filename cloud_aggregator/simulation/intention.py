@@ -71,7 +71,10 @@ class IntentionRun(Experiment[Sequence[Clip]]):
         """Training and test clips, which share no recording. The seed picks the fold, and being
         in each name, it reaches every draw."""
         vehicles: dict[str, tuple[list[Clip], list[Clip]]] = defaultdict(lambda: ([], []))
-        for driver in sorted({clip.driver for clip in clips}):
+        drivers = sorted({clip.driver for clip in clips})
+        if len(drivers) < 2 and self.method != "central":
+            raise InputError("the clips are of one driver; Brain4Cars needs its drivers.csv")
+        for driver in drivers:
             own = [clip for clip in clips if clip.driver == driver]
             folds = split_into_folds(own, "recording", FOLDS)
             test = set(folds[self.seed % len(folds)] if folds[1:] else ())

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from driver_models.activity.architecture import MOST_CLASSES
-from driver_models.activity.classes import class_name, in_order
+from driver_models.activity.classes import class_name, in_order, risk
 from driver_models.datasets.images import UNKNOWN, ImageSet, Pixels, shrunk
 from driver_models.provenance import SOURCE, DataSource
 from foreglance.console import progress_bar
@@ -123,6 +123,15 @@ def _labelled(files: Files, skip: Skipped) -> list[PurePosixPath]:
             skip(path, "not in a class's folder")
         elif path.parent.name.lower() != "test":  # Kaggle's, which has no labels
             kept.append(path)
+    above = {class_name(path.parent.parent.name) for path in kept}
+    if len(above) > 1 and above & {"test", "val", "valid", "validation"}:
+        raise InputError(
+            f"{skip.source}: holds several sets ({', '.join(sorted(above))}); give one"
+        )
+    if len(above) > 1 and "none" in map(risk, above):
+        raise InputError(
+            f"{skip.source}: its classes have folders within them; put the images together"
+        )
     return kept
 
 

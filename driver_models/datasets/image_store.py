@@ -24,16 +24,22 @@ class ImageStore:
         self.path = path
 
     def census(self) -> Census:
-        if not self.path.exists():
-            return Census(0, 0)
-        with safetensors.safe_open(self.path, "numpy") as file:
-            count = file.get_slice(_KEY).get_shape()[0]
+        try:
+            with safetensors.safe_open(self.path, "numpy") as file:
+                count = file.get_slice(_KEY).get_shape()[0]
+        except (FileNotFoundError, safetensors.SafetensorError):
+            count = 0
         return Census(newest=count, training=int((~_held_out(count)).sum()))
 
     def read(self) -> ImageSet:
-        with safetensors.safe_open(self.path, "numpy") as file:
-            classes = tuple(json.loads(file.metadata()["classes"]))
-            pixels, labels = file.get_tensor(_KEY), file.get_tensor("labels")
+        try:
+            with safetensors.safe_open(self.path, "numpy") as file:
+                classes = tuple(json.loads(file.metadata()["classes"]))
+                pixels, labels = file.get_tensor(_KEY), file.get_tensor("labels")
+        except safetensors.SafetensorError as error:
+            raise InputError(
+                f"{self.path}: damaged; delete it, and import the images again"
+            ) from error
         unknown = np.full(len(labels), UNKNOWN)
         return ImageSet(pixels, labels, unknown, unknown, classes)
 

@@ -27,6 +27,8 @@ from driver_models.federated.plan import ActivityPlan, seed_of
 from driver_models.federated.upload import Upload
 from driver_models.weights import load_into, weights_of
 
+MOST_SAMPLES = 200_000  # that the server trains on in a round
+
 
 def assemble(plan: ActivityPlan, *parts: Weights, server: bool = True) -> ActivityNetwork:
     """Later parts replace earlier ones. What none of them has is as new."""
@@ -68,8 +70,9 @@ def train_on_server(
     """Equation 3. No vehicle gives more samples than the round's median."""
     random = np.random.default_rng(seed_of(number, "server"))
     counts = bounded([len(each.labels) for each in uploads])
+    most = max(MOST_SAMPLES // len(uploads), 1)
     kept = [
-        each[random.permutation(len(each.labels))[: int(count)]]
+        each[random.permutation(len(each.labels))[: min(int(count), most)]]
         for each, count in zip(uploads, counts, strict=True)
     ]
     pool = Upload(*map(np.concatenate, zip(*(vars(each).values() for each in kept), strict=True)))

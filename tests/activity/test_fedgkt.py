@@ -149,7 +149,9 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
             .load(profiles["b"].model(profiles["b"].read().live))
             .manifest.architecture.server
         )
-        assert "Activity model" in fleet.units["a"].output
+        fleet.kill("aggregator")
+        fleet.serve()  # without --activity, which must stop the uploads
+        eventually(lambda: not any(map(store.notice().invites, "ab")))
     state = "--state", fleet.state
     assert "approved" in [
         row["verdict"]
@@ -158,4 +160,4 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
     aggregator("export", *state, "--task=activity", "--out", tmp_path / "exported")
     assert ActivityBundle.load(tmp_path / "exported").manifest.architecture.server
     aggregator("rollback", *state, "--task=activity", f"--to={approved.version}")
-    assert (store.notice().epoch, fleet.store.notice().epoch) == (1, 0)
+    assert (store.notice().epoch, store.notice().cutoff, fleet.store.notice().epoch) == (1, 0, 0)

@@ -62,6 +62,20 @@ def test_state_farms_zip_and_folder_read_alike_and_a_disputed_label_is_left_out(
     assert "c.jpg: driver_imgs_list.csv gives it another class" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ("train/safe/a.jpg val/safe/b.jpg", "several sets"),
+        ("safe/ann/a.jpg phone/ann/b.jpg", "within"),
+    ],
+)
+def test_a_layout_that_would_mislabel_or_leak_is_refused(tmp_path, names, cause):
+    for name in names.split():
+        save(tmp_path, name)
+    with pytest.raises(InputError, match=cause):
+        read_images(tmp_path, (80, 60))
+
+
 def test_real_full_size_images_shrink_to_the_small_ones(data):
     full, small = (
         read_images(data / f"statefarm_{n}.zip", (80, 60)) for n in ("640x480_sample", "80x60")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cloud_aggregator.fleet.authority import Authority
 from cloud_aggregator.fleet.enrolment import init_fleet, revoke
 from cloud_aggregator.fleet.rounds import Rules, roll_back
+from cloud_aggregator.fleet.service import choose_first_model
 from cloud_aggregator.fleet.status import fleet_status
 from driver_models.federated.averaging import decode_weights, encode_weights
 from fleet_link import chunks, topics
@@ -224,3 +225,10 @@ def test_neither_end_runs_without_tls_off_loopback(tmp_path):
         init_fleet(tmp_path, "broker.example", 1883, tls=False)
     with pytest.raises(ValueError, match="needs TLS"):
         LinkSettings(name="car", host="broker.example", port=1883, fleet_key="0" * 64)
+
+
+def test_a_fleet_keeps_its_method_until_told_another(tmp_path):
+    fleet = InProcessFleet(tmp_path, Rules(1, 1), {"a": 0})
+    for method, mixing_rate in ((None, 0), ("fedpmr", 1), (None, 1), ("fedavg", 0)):
+        choose_first_model(fleet.store, fleet.rules, None, False, method)
+        assert fleet.store.notice().plan["mixing_rate"] == mixing_rate

@@ -7,6 +7,9 @@ import threading
 import numpy as np
 import pytest
 
+from driver_models.activity import packaging as activity
+from driver_models.activity.architecture import ActivityArchitecture
+from driver_models.activity.network import ActivityNetwork
 from driver_models.bundle import STARTER, Bundle, Manifest
 from driver_models.intention.architecture import PRESETS
 from driver_models.intention.packaging import to_bundle
@@ -49,6 +52,13 @@ def test_nvidias_builder_accepts_every_graph(graphs, name, precision):
         ).graph
     )
     assert len(build_engine(rtx, graph, precision, for_one_gpu)) > 10_000
+
+
+def test_nvidias_builder_accepts_an_activity_graph():
+    network = ActivityNetwork(ActivityArchitecture(classes=("safe", "phone")))
+    assert (
+        len(build_engine(rtx, activity.to_bundle(network, ()).graph, "fp32", for_one_gpu)) > 10_000
+    )
 
 
 def test_a_graph_that_does_not_parse_is_an_error():

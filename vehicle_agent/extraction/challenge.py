@@ -43,7 +43,12 @@ def video_ids(folder: Path, annotations: list[Annotation]) -> dict[str, int]:
     # Its rows are longer than its header: an id, then a file for each view.
     lines = lists[0].read_text(encoding="utf-8-sig", errors="replace").splitlines()
     rows = ([cell.strip(' "') for cell in re.split("[,;\t|]", line)] for line in lines)
-    ids = {video_key(name): int(row[0]) for row in rows if re.fullmatch(r"\d{1,9}", row[0]) for name in row[1:]}
+    ids = {
+        video_key(name): int(row[0])
+        for row in rows
+        if re.fullmatch(r"\d{1,9}", row[0])
+        for name in row[1:]
+    }
     for key in (key for key in keys if key not in ids):
         raise InputError(f"{lists[0]}: gives no id for the video {key}")
     return ids

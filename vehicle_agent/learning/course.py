@@ -66,7 +66,7 @@ class Course(ABC):
         client, update = self.client, learned.update
         if not (client and client.notice and update and update.round == client.notice.round):
             return []
-        if self._offered == (client, update):
+        if self._offered == (client, update) or not client.notice.invites(client.name):
             return []
         packets, self._offered = (
             client.offer(update, self.profile.get(update.weights)),
