@@ -31,6 +31,7 @@ class Schedule:
     epochs: int
     learning_rate: float
     span: tuple[float, float] = (0.0, 1.0)  # the part of the warm-up and decay that these cover
+    variation: float = 1.0  # how strongly pictures are varied
 
 
 def device() -> torch.device:
@@ -108,7 +109,7 @@ def fit_images(
     advance: Callable[[float], None] = lambda _: None,
 ) -> None:
     """`taught` has a teacher's logits for each of the images."""
-    varied: Callable[[Indices], Pixels] = Augmenter(images, random)
+    varied: Callable[[Indices], Pixels] = Augmenter(images, random, schedule.variation)
 
     def lesson(chosen: Indices) -> tuple[Tensor, Tensor | None]:
         return as_input(varied(chosen)), None if taught is None else taught[chosen]

@@ -28,6 +28,7 @@ from driver_models.federated.upload import Upload
 from driver_models.weights import load_into, weights_of
 
 MOST_SAMPLES = 200_000  # that the server trains on in a round
+_VARIATION = 0.2  # a vehicle takes too few steps to learn from more
 
 
 def assemble(plan: ActivityPlan, *parts: Weights, server: bool = True) -> ActivityNetwork:
@@ -87,7 +88,5 @@ def train_on_server(
 
 
 def _schedule(plan: ActivityPlan, number: int) -> Schedule:
-    if plan.rounds is None:
-        return Schedule(plan.epochs, plan.learning_rate)
-    span = (number - 1) / plan.rounds, number / plan.rounds
-    return Schedule(plan.epochs, plan.learning_rate, span)
+    span = ((number - 1) / plan.rounds, number / plan.rounds) if plan.rounds else (0.0, 1.0)
+    return Schedule(plan.epochs, plan.learning_rate, span, _VARIATION)
