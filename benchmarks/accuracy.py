@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
+from itertools import repeat
 from operator import add
 
 import numpy as np
@@ -54,9 +55,9 @@ def main():
                     data.clips, folds[first:], bundles[first:]
                 ).items():
                     scores[view, condition].append(tally.scores().model_dump())
-            if split == "recording":
-                tally = reduce(add, map(context_only, [data.clips] * 5, folds, bundles))
-                scores["by recording", "context only"].append(tally.scores().model_dump())
+            if split == "driver":
+                tally = reduce(add, map(context_only, repeat(data.clips), folds, bundles))
+                scores["by driver", "context only"].append(tally.scores().model_dump())
     print_table(
         [
             {"split": view, "condition": condition}

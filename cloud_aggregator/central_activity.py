@@ -45,7 +45,9 @@ def train_activity(
         sources += (DataSource(name=name, credit="pretrained", terms=terms, commercial_use=False),)
     if distil:
         pupil_epochs = schedule.epochs * RESNET.epochs // usual.epochs
-        network = distilled(network, training, replace(RESNET, epochs=pupil_epochs), seed)
+        network = distilled(
+            network, training, replace(RESNET, epochs=pupil_epochs, temperature=3), seed
+        )
     bundle = to_bundle(network, sources)
     classify = Classifier(bundle)
     return bundle.scored({k: accuracy_of(classify.over(test), test) for k, test in tests.items()})

@@ -48,6 +48,9 @@ def serve(
         Path | None,
         Option(metavar="DIR", help="Also run FedGKT from this model. Vehicles upload features."),
     ] = None,
+    average_extractors: Annotated[
+        bool, Option("--average-extractors", help="Vehicles also upload and share their ResNet-8.")
+    ] = False,
     join_ratio: Annotated[
         float, Option(min=0, max=1, help="The share of vehicles invited to a round.")
     ] = 0.8,
@@ -69,6 +72,8 @@ def serve(
     from cloud_aggregator.fleet.rounds import Rules
     from cloud_aggregator.fleet.store import FleetStore
 
+    if average_extractors and not activity:
+        raise InputError("--average-extractors needs --activity DIR")
     if model and from_scratch:
         raise InputError("give --model or --from-scratch, not both")
     store, rules = (
@@ -76,7 +81,7 @@ def serve(
         Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts),
     )
     service.choose_first_model(store, rules, model, from_scratch, method)
-    service.serve(store, rules, activity, (page_host, page_port))
+    service.serve(store, rules, activity and (activity, average_extractors), (page_host, page_port))
 
 
 def status(state: State = STATE, as_json: AsJson = False) -> None:

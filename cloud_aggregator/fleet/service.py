@@ -20,6 +20,7 @@ from driver_models.activity.bundle import ActivityBundle, require_safe_class
 from driver_models.bundle import STARTER, Bundle
 from driver_models.federated.averaging import decode_weights, encode_weights
 from driver_models.federated.plan import FLEET_DATA, FLEET_METHOD, ActivityPlan, Plan
+from driver_models.federated.upload import own_part
 from driver_models.intention.architecture import PRESETS
 from fleet_link.connection import Connection
 from foreglance.errors import InputError, needs_extra
@@ -64,10 +65,10 @@ def choose_first_model(
         )
 
 
-def _open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore:
+def _open_activity_rounds(folder: Path, rules: Rules, model: Path, averaged: bool) -> FleetStore:
     """Every vehicle starts from the bundle's ResNet-8, which keeps their features alike."""
     with needs_extra("train", "Training on uploaded features"):
-        from driver_models.federated.fedgkt import assemble, own_part
+        from driver_models.federated.fedgkt import assemble
         from driver_models.weights import weights_of
 
     bundle = ActivityBundle.load(model)
@@ -75,8 +76,9 @@ def _open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore
     if not bundle.manifest.architecture.trains_on_board:
         raise InputError(f"{model}: vehicles train a ResNet-8; make one with `train` or --distil")
     plan, start = ActivityPlan.continuing(bundle.manifest), decode_weights(bundle.weights)
+    plan = plan.model_copy(update={"averaged": averaged})
     store = FleetStore(folder, "activity", create=True)
-    if store.notice() is None:
+    if (notice := store.notice()) is None:
         weights = encode_weights(weights_of(assemble(plan, start)))
         with store.transaction():
             begin_fleet(store, plan, weights, False, rules, time.time())
@@ -84,6 +86,11 @@ def _open_activity_rounds(folder: Path, rules: Rules, model: Path) -> FleetStore
         own_part(start)
     ):
         raise InputError(f"{folder}: this fleet's activity rounds began from another model")
+    elif ActivityPlan.model_validate(notice.plan).averaged != averaged:
+        began = "without" if averaged else "with"
+        raise InputError(
+            f"{folder}: this fleet's activity rounds began {began} --average-extractors"
+        )
     return store
 
 
@@ -91,11 +98,13 @@ def _weights_in(bundle: Bundle) -> bytes:
     return encode_weights(decode_weights(bundle.weights))
 
 
-def _coordinators(store: FleetStore, rules: Rules, activity: Path | None) -> Iterator[Coordinator]:
+def _coordinators(
+    store: FleetStore, rules: Rules, activity: tuple[Path, bool] | None
+) -> Iterator[Coordinator]:
     yield Coordinator(store, Authority(store), rules)
     if activity:
         yield Coordinator(
-            _open_activity_rounds(store.folder, rules, activity), Authority(store), rules
+            _open_activity_rounds(store.folder, rules, *activity), Authority(store), rules
         )
     elif (store.folder / FILES["activity"]).exists():
         earlier = FleetStore(store.folder, "activity")
@@ -103,7 +112,10 @@ def _coordinators(store: FleetStore, rules: Rules, activity: Path | None) -> Ite
             yield Coordinator(earlier, Authority(store), replace(rules, paused=True))
 
 
-def serve(store: FleetStore, rules: Rules, activity: Path | None, page: tuple[str, int]) -> None:
+def serve(
+    store: FleetStore, rules: Rules, activity: tuple[Path, bool] | None, page: tuple[str, int]
+) -> None:
+    """`activity` is the first activity model, and whether extractors are averaged."""
     link, stop = aggregator_link(store.folder), []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.append(True))

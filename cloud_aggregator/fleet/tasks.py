@@ -7,9 +7,15 @@ from functools import lru_cache
 from typing import Protocol
 
 from driver_models.features.names import CLASSES
-from driver_models.federated.averaging import average, decode_weights, encode_weights, step_length
+from driver_models.federated.averaging import (
+    Weights,
+    average,
+    decode_weights,
+    encode_weights,
+    step_length,
+)
 from driver_models.federated.plan import ActivityPlan
-from driver_models.federated.upload import Upload, bytes_per_image
+from driver_models.federated.upload import Upload, bytes_per_image, own_part
 from fleet_link.messages import Notice, Update
 
 Accepted = Sequence[tuple[Update, float]]  # each with the length of its step
@@ -48,37 +54,51 @@ class Averaging:
 
 
 class KnowledgeTransfer:
-    """FedGKT: vehicles send features. Training on them takes minutes, so it has its own thread."""
+    """FedGKT: vehicles send features, and then their ResNet-8 if the plan averages those.
+
+    Training on the features takes minutes, so it has its own thread.
+    """
 
     def __init__(self, weights_of: Callable[[int], bytes], plan: ActivityPlan) -> None:
+        def extractor_of(version: int) -> bytes:
+            return encode_weights(own_part(decode_weights(weights_of(version))))
+
         self._weights_of, self._plan = weights_of, plan
         self.classes = len(plan.architecture.classes)
+        self._extractors = Averaging(extractor_of) if plan.averaged else None
+        self._extractor_bytes = len(extractor_of(1)) * plan.averaged
         self._round = 0
         self._trained: Future[bytes] = Future()
 
     def most_bytes(self, notice: Notice, update: Update) -> int:
-        return update.samples * bytes_per_image(self.classes)
+        return update.samples * bytes_per_image(self.classes) + self._extractor_bytes
 
     def inspect(self, notice: Notice, update: Update, content: bytes) -> float:
-        Upload.decode(content, update.samples, self.classes)
-        return 0.0
+        _, extractor = self._parts(update, content)
+        return self._extractors.inspect(notice, update, extractor) if self._extractors else 0.0
 
     def merge(self, notice: Notice, accepted: Accepted, contents: Iterable[bytes]) -> bytes | None:
         if self._round != notice.round:
-            uploads = [
-                Upload.decode(content, update.samples, self.classes)
-                for (update, _), content in zip(accepted, contents, strict=True)
-            ]
+            parts = map(self._parts, (update for update, _ in accepted), contents)
+            uploads, extractors = zip(*parts, strict=True)
+            base = decode_weights(self._weights_of(notice.candidate.version))
+            if self._extractors:
+                base |= decode_weights(self._extractors.merge(notice, accepted, extractors))
             self._round, self._trained = notice.round, Future()
-            job = self._trained, self._weights_of(notice.candidate.version), uploads, notice.round
+            job = self._trained, base, uploads, notice.round
             threading.Thread(target=self._train, args=job, daemon=True).start()
         return self._trained.result() if self._trained.done() else None
 
-    def _train(self, into: Future[bytes], base: bytes, uploads: list[Upload], number: int) -> None:
+    def _parts(self, update: Update, content: bytes) -> tuple[Upload, bytes]:
+        seam = max(len(content) - self._extractor_bytes, 0)
+        return Upload.decode(content[:seam], update.samples, self.classes), content[seam:]
+
+    def _train(
+        self, into: Future[bytes], base: Weights, uploads: list[Upload], number: int
+    ) -> None:
         try:
             from driver_models.federated.fedgkt import train_on_server
 
-            weights = train_on_server(self._plan, decode_weights(base), uploads, number)
-            into.set_result(encode_weights(weights))
+            into.set_result(encode_weights(train_on_server(self._plan, base, uploads, number)))
         except Exception as error:
             into.set_exception(error)

@@ -15,7 +15,7 @@ from driver_models.datasets.images import ImageSet, hold_out
 from driver_models.federated import fedgkt
 from driver_models.federated.averaging import average
 from driver_models.federated.plan import ActivityPlan
-from driver_models.federated.upload import Upload
+from driver_models.federated.upload import Upload, own_part
 from driver_models.weights import weights_of
 from foreglance.errors import InputError
 
@@ -79,7 +79,7 @@ class ActivityRun(Experiment[ImageSet]):
             fedgkt.train_on_vehicle(plan, network, images, number, name, server and number > 1)
             uploads += [fedgkt.upload_of(network, images)] if server else []
             seconds += time.thread_time() - started
-            state[name] = fedgkt.own_part(weights_of(network))
+            state[name] = own_part(weights_of(network))
         if plan.architecture.paper_cut:
             sent += sum(4 * each.features.size for each in uploads)  # as the paper's floats
         elif server:

@@ -19,7 +19,6 @@ from driver_models.intention.training import warm_cosine
 
 cv2.setNumThreads(0)  # its threads would spin on torch's cores, for pictures too small to share
 
-TEMPERATURE = 3.0  # as in FedGKT's original code
 _BATCH, _SMOOTHING, _WEIGHT_DECAY = 64, 0.1, 0.1
 
 # For some of the examples: the network's input, and a teacher's logits if there is one.
@@ -32,6 +31,7 @@ class Schedule:
     learning_rate: float
     span: tuple[float, float] = (0.0, 1.0)  # the part of the warm-up and decay that these cover
     variation: float = 1.0  # how strongly pictures are varied
+    temperature: float = 1.0  # at which a teacher is heard
 
 
 def device() -> torch.device:
@@ -64,15 +64,21 @@ def logits_for(network: nn.Module, inputs: NDArray[Any]) -> Tensor:
     return torch.cat([maps.mean(dim=(2, 3)) for maps in outputs(network, inputs)])
 
 
-def transfer_loss(logits: Tensor, labels: Tensor, taught: Tensor | None) -> Tensor:
-    """Equations 3 and 4 of the FedGKT paper: cross-entropy, plus KL from the other side."""
+def transfer_loss(
+    logits: Tensor, labels: Tensor, taught: Tensor | None, temperature: float
+) -> Tensor:
+    """Equations 3 and 4 of the FedGKT paper: cross-entropy, plus KL from the other side.
+
+    The KL counts only for samples that the other side knows better. Early on it knows little, and
+    would hold this side back.
+    """
     loss = functional.cross_entropy(logits, labels, label_smoothing=_SMOOTHING)
     if taught is None:
         return loss
-    own, other = ((each / TEMPERATURE).log_softmax(dim=1) for each in (logits, taught))
-    return loss + TEMPERATURE**2 * functional.kl_div(
-        own, other, reduction="batchmean", log_target=True
-    )
+    own, other = ((each / temperature).log_softmax(dim=1) for each in (logits, taught))
+    knows_better = (other > own).gather(1, labels[:, None])
+    divergence = functional.kl_div(own, other, reduction="none", log_target=True)
+    return loss + temperature**2 * (divergence * knows_better).sum(dim=1).mean()
 
 
 def fit(
@@ -93,7 +99,9 @@ def fit(
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * warm_cosine(next(places))
             inputs, taught = lesson(chosen)
             optimiser.zero_grad()
-            loss = transfer_loss(network(inputs).mean(dim=(2, 3)), targets[chosen], taught)
+            loss = transfer_loss(
+                network(inputs).mean(dim=(2, 3)), targets[chosen], taught, schedule.temperature
+            )
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             advance(epoch + step / batches)

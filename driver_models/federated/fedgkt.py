@@ -5,6 +5,7 @@ images instead of being sent them.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -36,10 +37,6 @@ def assemble(plan: ActivityPlan, *parts: Weights, server: bool = True) -> Activi
     network = new_network(plan.architecture.model_copy(update={"server": server}), plan.seed)
     wanted = network.state_dict()
     return load_into(network, {k: v for part in parts for k, v in part.items() if k in wanted})
-
-
-def own_part(weights: Weights) -> Weights:
-    return {name: each for name, each in weights.items() if not name.startswith("server.")}
 
 
 def train_on_vehicle(
@@ -83,7 +80,8 @@ def train_on_server(
         return as_input(pool.features[chosen]), taught[chosen]
 
     network = assemble(plan, shared)
-    fit(network.server, pool.labels, lesson, _schedule(plan, number), random)
+    schedule = replace(_schedule(plan, number), epochs=2 * plan.epochs)  # a server has the power
+    fit(network.server, pool.labels, lesson, schedule, random)
     return weights_of(network)
 
 

@@ -70,6 +70,7 @@ class ActivityPlan(Document):
     learning_rate: float = Field(default=0.002, gt=0, le=1)
     rounds: int | None = None  # over which the rate decays; a fleet never stops, so within each
     seed: int = 0
+    averaged: bool = False  # vehicles send their ResNet-8 too, and start from the average
 
     @classmethod
     def continuing(cls, manifest: ActivityManifest) -> "ActivityPlan":

@@ -8,6 +8,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from driver_models.activity.architecture import CUT_SHAPE, CUT_TOP
+from driver_models.federated.averaging import Weights
 
 _LEVELS = 15  # four bits
 _FEATURE_BYTES = int(np.prod(CUT_SHAPE)) // 2
@@ -60,3 +61,8 @@ class Upload:
 
 def bytes_per_image(classes: int) -> int:
     return _FEATURE_BYTES + 2 * classes + 1
+
+
+def own_part(weights: Weights) -> Weights:
+    """The vehicle's ResNet-8, without the server's network."""
+    return {name: each for name, each in weights.items() if not name.startswith("server.")}

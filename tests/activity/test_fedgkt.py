@@ -15,6 +15,7 @@ from driver_models.activity.architecture import CUT_SHAPE, ActivityArchitecture
 from driver_models.activity.bundle import ActivityBundle
 from driver_models.activity.network import ActivityNetwork
 from driver_models.activity.training import transfer_loss
+from driver_models.federated.averaging import decode_weights
 from driver_models.federated.upload import Upload
 from fleet_link.client import FleetClient
 from fleet_link.topics import Packet, notice
@@ -49,9 +50,14 @@ def test_the_networks_have_their_depths():
 def test_the_loss_is_cross_entropy_plus_nine_times_kl_at_temperature_three():
     even, taught = torch.zeros(1, 2), torch.tensor([[3 * np.log(3), 0]])
     divergence = 0.75 * np.log(1.5) + 0.25 * np.log(0.5)
-    assert float(transfer_loss(even, torch.tensor([0]), taught)) == pytest.approx(
+    assert float(transfer_loss(even, torch.tensor([0]), taught, 3)) == pytest.approx(
         np.log(2) + 9 * divergence
     )
+
+
+def test_a_teacher_that_knows_less_is_not_heard():
+    even, taught = torch.zeros(1, 2), torch.tensor([[3.0, 0]])
+    assert float(transfer_loss(even, torch.tensor([1]), taught, 3)) == pytest.approx(np.log(2))
 
 
 def test_an_upload_is_small_and_coarse_and_the_papers_cut_cannot_be_one():
@@ -113,7 +119,13 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
     rendered, tmp_path
 ):
     with closing(RealFleet(tmp_path)) as fleet:
-        options = "--quorum=2", "--min-clips=20", "--activity", rendered / "model"
+        options = (
+            "--quorum=2",
+            "--min-clips=20",
+            "--activity",
+            rendered / "model",
+            "--average-extractors",
+        )
         fleet.serve(*options)
         for number, name in enumerate("ab"):
             unit = fleet.add_unit(
@@ -132,7 +144,7 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
         sent = eventually(
             lambda: store.value("SELECT weights FROM updates WHERE weights NOT NULL"), 200
         )
-        assert len(sent) < 120 * 260
+        assert len(sent) < 120 * 260 + len(ActivityBundle.load(rendered / "model").weights)
         fleet.kill("aggregator")
         fleet.serve(*options)
         approved = eventually(lambda: store.notice().approved, 400)
@@ -149,6 +161,10 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
             .load(profiles["b"].model(profiles["b"].read().live))
             .manifest.architecture.server
         )
+        first, later = (
+            decode_weights(store.weights(v))["head.bias"] for v in (1, approved.version)
+        )
+        assert not np.array_equal(first, later)
         fleet.kill("aggregator")
         fleet.serve()  # without --activity, which must stop the uploads
         eventually(lambda: not any(map(store.notice().invites, "ab")))

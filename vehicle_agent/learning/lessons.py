@@ -6,6 +6,7 @@ from typing import Protocol
 
 from driver_models.activity.bundle import ActivityBundle
 from driver_models.activity.classifier import Classifier
+from driver_models.activity.network import ActivityNetwork
 from driver_models.activity.packaging import to_bundle
 from driver_models.bundle import Bundle, SealedBundle
 from driver_models.datasets import clip_store, image_store
@@ -13,6 +14,7 @@ from driver_models.federated import fedgkt, fedpmr
 from driver_models.federated.averaging import Weights, encode_weights
 from driver_models.federated.local import Personal, Turn
 from driver_models.federated.plan import ActivityPlan, Plan
+from driver_models.federated.upload import own_part
 from driver_models.intention.predictor import Predictor
 from driver_models.intention.scoring import Tally
 from driver_models.intention.training import Examples
@@ -72,16 +74,23 @@ class ActivityLesson:
         self.samples, self.held_out = len(self._training), len(self._test)
 
     def of_fleet(self, shared: Weights, personal: Personal | None) -> SealedBundle:
-        network = fedgkt.assemble(self._plan, shared, personal.weights if personal else {})
+        network = self._network(shared, personal)
         return to_bundle(network, self._plan.training_data)
 
     def train(self, shared: Weights, personal: Personal | None) -> Trained:
         job = self._job
-        network = fedgkt.assemble(self._plan, shared, personal.weights if personal else {})
+        network = self._network(shared, personal)
         listen = job.report and job.approved is not None
         fedgkt.train_on_vehicle(self._plan, network, self._training, job.round, job.vehicle, listen)
-        upload = fedgkt.upload_of(network, self._training).encode()
-        return Trained(Personal(fedgkt.own_part(weights_of(network))), upload)
+        upload, own = (
+            fedgkt.upload_of(network, self._training).encode(),
+            own_part(weights_of(network)),
+        )
+        return Trained(Personal(own), upload + encode_weights(own) * self._plan.averaged)
+
+    def _network(self, shared: Weights, personal: Personal | None) -> ActivityNetwork:
+        own = personal.weights if personal and not self._plan.averaged else {}
+        return fedgkt.assemble(self._plan, shared, own)
 
     def of_own(self, personal: Personal) -> SealedBundle:
         network = fedgkt.assemble(self._plan, personal.weights, server=False)
