@@ -21,7 +21,6 @@ from driver_models.intention.predictor import Predictor
 from driver_models.intention.recipe import RECIPES
 from foreglance.console import print_table
 
-FOLDS = {"recording": 5, "day": 5, "driver": 8}
 SEEDS = (0, 1, 2)
 TUNED_FOLDS = 3  # settings were chosen by scores on the first three folds by recording
 
@@ -41,8 +40,8 @@ def context_only(clips, fold, bundle):
 
 def main():
     data, scores = read_clips(data_folder() / "brain4cars"), defaultdict(list)
-    for split in sys.argv[1:] or FOLDS:
-        folds = folds_of(data.clips, split, FOLDS[split])
+    for split in sys.argv[1:] or ("recording", "day", "driver"):
+        folds = folds_of(data.clips, split, 5)
         for seed in SEEDS:
             bundles = run_jobs(
                 split, [Training(data, "fast", RECIPES["fast"], seed, fold) for fold in folds]

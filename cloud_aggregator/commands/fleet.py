@@ -81,7 +81,9 @@ def serve(
         Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts),
     )
     service.choose_first_model(store, rules, model, from_scratch, method)
-    service.serve(store, rules, activity and (activity, average_extractors), (page_host, page_port))
+    service.serve(
+        store, rules, (activity, average_extractors) if activity else None, (page_host, page_port)
+    )
 
 
 def status(state: State = STATE, as_json: AsJson = False) -> None:
