@@ -12,6 +12,7 @@ from tests.support.unit import Unit
 from vehicle_agent.alerts.distraction import Activity, ActivitySmoother, DistractionWatch, follow
 from vehicle_agent.extraction.annotations import read_annotations, video_key
 from vehicle_agent.extraction.challenge import Event, score, video_ids
+from vehicle_agent.learning.profile import Learned, profile_of
 from vehicle_agent.tick import Tick
 
 NAMES = {".": "safe", "p": "phone", "t": "talking", "?": "?", " ": None}
@@ -77,6 +78,22 @@ def test_the_live_agent_warns_and_its_drive_replays_the_warning(rendered, tmp_pa
         unit.stop()
     agent("replay", unit.drives()[0], "--out", tmp_path / "again")
     assert json_lines(tmp_path / "again/alerts.jsonl") == unit.recorded("alerts")
+
+
+def test_a_unit_alone_learns_its_imported_images_afresh_for_a_new_model(rendered, tmp_path):
+    agent("extract", "synthetic:9", "--out", tmp_path / "own")
+    unit = Unit(tmp_path, cabin={"source": "absent"}, activity={"model": rendered / "model"})
+    agent("import-images", tmp_path / "own", "--config", unit.config)
+    profile = profile_of(tmp_path / "state", "default", "activity")
+    profile.write(Learned(lineage="an earlier model", live="00000000", newest_clip=150))
+    try:
+        unit.start()
+        eventually(lambda: profile.read().personal, 300)
+    finally:
+        unit.stop()
+    assert profile.read().live != "00000000"
+    assert "150 images" in agent("erase", "--config", unit.config).stdout
+    assert not profile.folder.exists()
 
 
 def test_a_missing_activity_model_is_a_fault_and_stops_nothing(rendered, tmp_path):

@@ -46,10 +46,11 @@ class Course(ABC):
     def outdated(self) -> Learned | None:
         """After a rollback, or in another fleet, every weight here may hold some of a bad model.
         Then this gives the state to start again from."""
-        if not (self._notice and self._link):
-            return None
-        lineage = f"{self._link.fleet_key} {self._notice.epoch}"
-        return None if self.profile.read().lineage == lineage else Learned(lineage=lineage)
+        lineage = self._lineage()
+        return None if lineage in ("", self.profile.read().lineage) else Learned(lineage=lineage)
+
+    def _lineage(self) -> str:
+        return f"{self._link.fleet_key} {self._notice.epoch}" if self._notice and self._link else ""
 
     def serve(self, learned: Learned) -> None:
         if self._served == (choice := (learned.live, self.fallback())):
@@ -118,6 +119,12 @@ class ActivityCourse(Course):
     def __init__(self, agent: Agent, link: LinkSettings | None, settings: ActivityConfig) -> None:
         super().__init__(agent, link)
         self._settings = settings
+        base = self.profile.load(settings.model)
+        self._base_id = base.id if base else ""
+
+    def _lineage(self) -> str:
+        """Outside a fleet's rounds, a newly configured model replaces what was learned."""
+        return super()._lineage() or self._base_id
 
     def fallback(self) -> Path:
         return self._settings.model

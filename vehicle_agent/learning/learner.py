@@ -18,7 +18,7 @@ from vehicle_agent.learning.profile import Learned
 from vehicle_agent.learning.training_process import TrainingFailed, TrainingProcess
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.load import Shed
-from vehicle_agent.live.threads import Mailbox
+from vehicle_agent.live.threads import Mailbox, describe
 from vehicle_agent.tick import Tick
 
 RETRY_S = 300.0
@@ -102,10 +102,10 @@ class Learner:
                 self._agent.health.recover(part)
             elif not (process or pause) and time.monotonic() > course.retry_at:
                 self._start_training(course, learned)
-        except TrainingFailed as error:
+        except (TrainingFailed, OSError) as error:
             self._end_training()
             course.retry_at = time.monotonic() + RETRY_S
-            self._agent.health.fail(part, str(error))
+            self._agent.health.fail(part, describe(error))
 
     def _start_training(self, course: Course, learned: Learned) -> None:
         if job := course.next_job(learned):

@@ -29,7 +29,9 @@ MIN_TRAINING_CLIPS, MIN_HELD_OUT_CLIPS = 3, 10
 
 class Learned(Document):
     format: Literal[1] = 1
-    lineage: str = ""  # the fleet and its epoch; when it changes, all that follows is dropped
+    lineage: str = (
+        ""  # such as the fleet and its epoch; when it changes, all that follows is dropped
+    )
     personal: Blob | None = None
     coefficients: dict[str, float] = {}
     newest_clip: int = 0  # that has been trained on
@@ -83,7 +85,7 @@ class DriverProfile:
                 if folder
                 else None
             )
-        except InputError:
+        except (InputError, OSError):
             return None
 
     def write(self, learned: Learned) -> None:
