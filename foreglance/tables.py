@@ -85,6 +85,6 @@ def _rows(
 def seconds_in(text: str) -> float:
     """H:MM:SS, M:SS or seconds. A spreadsheet may have made 0:00:07 into 12:00:07 AM."""
     clock = re.sub(r"(?i)^12(:\d\d:\d\d) ?am$", r"0\1", text).replace(",", ".")
-    if not re.fullmatch(r"\d{1,20}(:[0-5]?\d){0,2}(\.\d+)?([eE]-\d\d?)?", clock):
+    if not re.fullmatch(r"\d{1,20}(:[0-5]?\d){0,2}(\.\d+)?([eE][-+]?0?\d)?", clock):
         raise ValueError(f"{text!r} is not a time")
     return sum(float(part) * 60.0**place for place, part in enumerate(reversed(clock.split(":"))))

@@ -15,6 +15,7 @@ def speeds(tmp_path, text, **options):
     "text",
     [
         "t,speed_kmh\n0,36\n1.5,54\n",
+        "t,speed_kmh\n0E+00,3.6E+01\n1.5E+00,54\n",
         "\ufeffDrive\r\n\r\nTime (s);Car Speed [km/h];Note\r\n10,0;36;a\r\n;;\r\n11,5;54,0;\r\n",
         "speed_mps\ttime_ms\n10\t5000\n15\t6500",
         '"Timestamp", "Speed (MPH)"\n2024-05-01T10:00:59.5Z, 22.37\n2024-05-01T10:01:01Z, 33.55\n',
