@@ -130,13 +130,19 @@ def likeness(name, drawn, true, boxes):
 
 
 def identified(network, images, random):
-    """Learns who is who from half of the classes, and is tested on the other half, since frames of
-    one subject and class are near copies."""
-    uploads, subjects = (
-        uploaded(network, images),
-        np.unique(images.subjects, return_inverse=True)[1],
-    )
-    known, channels = images.labels % 2 == 0, uploads.shape[3]
+    """Frames of one subject and class are near copies, so a random split flatters the attacker.
+    Learning from half of the classes and meeting the others is the harder test."""
+    features = uploaded(network, images)[..., : -2 * len(images.classes)]
+    subjects = np.unique(images.subjects, return_inverse=True)[1]
+    return {
+        "named": guessed(features, subjects, random.random(len(images)) < 0.5, random),
+        "named_across_classes": guessed(features, subjects, images.labels % 2 == 0, random),
+        "chance": np.bincount(subjects).max() / len(subjects),
+    }
+
+
+def guessed(uploads, subjects, known, random):
+    channels = uploads.shape[3]
     guesser = nn.Sequential(
         nn.AdaptiveAvgPool2d((4, 5)),
         nn.BatchNorm2d(channels),
@@ -153,10 +159,7 @@ def identified(network, images, random):
         random,
     )
     guesses = logits_for(guesser, uploads[~known]).argmax(dim=1).cpu().numpy()
-    return {
-        "subject_identified": (guesses == subjects[~known]).mean(),
-        "chance": np.bincount(subjects[~known]).max() / (~known).sum(),
-    }
+    return (guesses == subjects[~known]).mean()
 
 
 def main(model):
