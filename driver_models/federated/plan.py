@@ -31,7 +31,7 @@ VARIANTS: dict[str, dict[str, float]] = {
     "no-premixing": {"mixing_rate": 0},
     "fedavg": {"mmd_weight": 0, "mixing_rate": 0, "momentum": 0},
 }
-FLEET_METHOD = "fedavg"  # on real clips no personalised method is clearly better; see docs/federated.md
+FLEET_METHOD = "fedavg"  # on real clips no personalised method is clearly better
 
 
 class Plan(Document):
