@@ -34,7 +34,7 @@ class Task(Protocol):
 
 
 class Averaging:
-    """FedPMR: vehicles send weights."""
+    """FedAvg and FedPMR: vehicles send weights."""
 
     classes = len(CLASSES)
 

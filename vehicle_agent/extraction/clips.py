@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from driver_models.datasets.clips import Clip
 from driver_models.features.names import TICKS_PER_SECOND
 from driver_models.features.observations import Face
 from driver_models.provenance import SOURCE, DataSource
-from export.runner import Loader, load_on_cpu
+from export.runner import load_on_cpu
 from foreglance.console import progress_bar
 from foreglance.errors import InputError, Skipped, needs_extra
 from vehicle_agent.drives import layout
@@ -32,14 +32,14 @@ def find_brain4cars_videos(folder: Path) -> list[Path]:
 
 
 def brain4cars_clips(videos: list[Path]) -> list[Clip]:
-    load = cache(load_on_cpu)
+    new_tracker = partial(FaceTracker, face_graphs(), cache(load_on_cpu))
 
     def tracks() -> Iterator[tuple[Path, brain4cars.Track]]:
         with Skipped(log, "the clips") as skip, progress_bar("Tracking", len(videos)) as advance:
             for index, video in enumerate(videos):
                 advance(index)
                 try:
-                    yield video, _track(video, load)
+                    yield video, _track(video, new_tracker())
                 except InputError as error:
                     skip(video.parent.name, str(error))
 
@@ -48,7 +48,7 @@ def brain4cars_clips(videos: list[Path]) -> list[Clip]:
     return brain4cars.clips_of(tracks(), videos[0].resolve().parents[3])
 
 
-def _track(video: Path, load: Loader) -> brain4cars.Track:
+def _track(video: Path, tracker: FaceTracker) -> brain4cars.Track:
     from scipy.io import loadmat
 
     path = video.with_name(f"params_{video.parent.name}.mat")
@@ -62,7 +62,6 @@ def _track(video: Path, load: Loader) -> brain4cars.Track:
         roads = brain4cars.roads_of(lanes, [float(each[0]) if len(each) else -1 for each in speeds])
     except Exception as error:  # SciPy raises a dozen kinds for a damaged file
         raise InputError(f"{path.name} is not readable ({error!r})") from error
-    tracker = FaceTracker(face_graphs(), load)
     # A frame is a tick whatever the container says, as it is for the published tracks.
     faces: list[Face | None] = [
         tracker.track(index / TICKS_PER_SECOND, picture)
