@@ -77,6 +77,10 @@ check_unit() {
     [[ -f $here/boards/$board.env ]] || die "no board $board in $here/boards"
     [[ -f $here/cameras/$camera.toml ]] || die "no camera $camera in $here/cameras"
     [[ -z $vehicle || -f $vehicle || -f $here/vehicles/$vehicle.toml ]] || die "no vehicle profile $vehicle"
+    if [[ -z $dbc && -f $vehicle ]]; then  # the profile is copied, so its DBC must be too
+        dbc=$(sed -nE "s/^[[:space:]]*dbc[[:space:]]*=[[:space:]]*[\"']([^\"']+).*/\\1/p;/^\\[/q" "$vehicle")
+        if [[ $dbc && $dbc != /* ]]; then dbc=$(dirname "$vehicle")/$dbc; fi
+    fi
     [[ -z $dbc || -f $dbc ]] || die "no DBC $dbc"
 }
 

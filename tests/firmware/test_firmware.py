@@ -149,3 +149,14 @@ def test_can_comes_up_listen_only_unless_told_otherwise(image, board, setting, m
     )
     assert f"bitrate 500000 listen-only {mode}" in image.calls.read_text()
     assert "busybox devmem 0x0c303018 w" in image.calls.read_text()
+
+
+def test_a_fitters_own_profile_brings_its_dbc_along(image, tmp_path):
+    car = tmp_path / "Mon véhicule"
+    car.mkdir()
+    shutil.copy(FIRMWARE / "vehicles/synthetic.dbc", car / "my car.dbc")
+    (car / "car.toml").write_bytes(b'dbc = "my car.dbc"\r\n[signals]\r\nspeed = "CAR.SPEED"\r\n')
+    assert image.install("--camera", "usb", "--vehicle", car / "car.toml").returncode == 0
+    shutil.rmtree(car)
+    profile = load_config(image.root / "etc/foreglance/agent.toml").can.profile
+    assert Decoder(profile).fields == ["speed_kmh"]
