@@ -31,6 +31,7 @@ SOURCE = DataSource(
 LABELS = dict(zip(("end_action", "lchange", "rchange", "lturn", "rturn"), CLASSES, strict=True))
 MIN_TRACKED_FRAMES = 50  # on the whole set, this leaves the 545 clips that the FedPMR paper uses
 CALIBRATION_CLIPS = 20
+_SHARED = np.array(list(SHARED_LANDMARKS))
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,9 @@ def _face(frame: dict[str, Any]) -> Face | None:
     if not (np.isfinite(points).all() and np.isfinite(euler).all()):
         return None
     # The tracker turns about the camera's x, then y, then z, with y down and z away.
-    pitch, yaw, roll = (-degrees(angle) for angle in euler)
+    pitch, yaw, roll = (-degrees(angle) for angle in euler.tolist())
     rotation = rotation_from(0, pitch, 0) @ rotation_from(yaw, 0, roll)
-    return Face(points.T[list(SHARED_LANDMARKS)].astype(np.float32), rotation)
+    return Face(points.T[_SHARED].astype(np.float32), rotation)
 
 
 def _read_drivers(path: Path) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """Resamples faces at any frame rate into one feature row per tick, using only the past."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import exp, hypot, log, tanh
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driver_models.features.motion import REFERENCE_SIZE_PX, face_size, motion_histograms
 from driver_models.features.names import GROUPS, TICKS_PER_SECOND
@@ -86,21 +88,19 @@ class FeatureExtractor:
 
     def _describe(self, sighting: _Sighting) -> tuple[list[float], Look]:
         face, usual = sighting.face, self.neutral.calibration
-        neutral = rotation_from(usual.yaw_deg, usual.pitch_deg, usual.roll_deg)
+        neutral, level = _frames_of(usual.yaw_deg, usual.pitch_deg, usual.roll_deg)
         yaw, pitch, roll = angles_of(neutral.T @ face.rotation)
 
-        # From pixels to the driver's (left, up), however the camera is tilted.
-        up_x, up_y = neutral[:2, 1] / max(hypot(neutral[0, 1], neutral[1, 1]), 1e-6)
-        level = np.array([[up_y, up_x], [up_x, -up_y]], np.float32)
         centre = face.points.sum(axis=0) / len(face.points)
         size = max(face_size(face.points - centre), 1e-3)
 
-        steps_px, yaw_rate = np.zeros_like(face.points), 0.0
         if before := self._previous:
             elapsed_s = sighting.t - before.t
             scale = REFERENCE_SIZE_PX / size / (elapsed_s * TICKS_PER_SECOND)
             steps_px = (face.points - before.face.points) @ level * np.float32(scale)
             yaw_rate = angles_of(before.face.rotation.T @ face.rotation)[0] / elapsed_s
+        else:
+            steps_px, yaw_rate = np.zeros_like(face.points), 0.0
 
         place = (float(centre[0]), float(centre[1]), log(size))
         seat = self._seat or place
@@ -125,6 +125,14 @@ class FeatureExtractor:
         eye_yaw, eye_pitch = face.eye_direction_deg
         gaze = yaw + eye_yaw - usual.eye_yaw_deg, pitch + eye_pitch - usual.eye_pitch_deg
         return Look(yaw, pitch, *gaze, openness)
+
+
+@lru_cache(maxsize=1)  # the neutral pose changes only on some ticks
+def _frames_of(*neutral_deg: float) -> tuple[NDArray[np.float64], Floats]:
+    """The neutral rotation, and from pixels to the driver's (left, up) however the camera tilts."""
+    neutral = rotation_from(*neutral_deg)
+    up_x, up_y = neutral[:2, 1] / max(hypot(neutral[0, 1], neutral[1, 1]), 1e-6)
+    return neutral, np.array([[up_y, up_x], [up_x, -up_y]], np.float32)
 
 
 def _angle(degrees: float) -> float:

@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 
 
 def rotation_from(yaw_deg: float, pitch_deg: float, roll_deg: float) -> NDArray[np.float64]:
+    """A turn about y, of a nod about x, of a tilt about z."""
     yaw, pitch, roll = radians(yaw_deg), radians(pitch_deg), radians(roll_deg)
-    turn = np.array([[cos(yaw), 0, sin(yaw)], [0, 1, 0], [-sin(yaw), 0, cos(yaw)]])
-    nod = np.array([[1, 0, 0], [0, cos(pitch), sin(pitch)], [0, -sin(pitch), cos(pitch)]])
-    tilt = np.array([[cos(roll), -sin(roll), 0], [sin(roll), cos(roll), 0], [0, 0, 1]])
-    rotation: NDArray[np.float64] = turn @ nod @ tilt
-    return rotation
+    cy, sy, cp, sp, cr, sr = cos(yaw), sin(yaw), cos(pitch), sin(pitch), cos(roll), sin(roll)
+    return np.array(
+        [
+            [cy * cr - sy * sp * sr, -cy * sr - sy * sp * cr, sy * cp],
+            [cp * sr, cp * cr, sp],
+            [-sy * cr - cy * sp * sr, sy * sr - cy * sp * cr, cy * cp],
+        ]
+    )
 
 
 def angles_of(rotation: NDArray[np.float64]) -> tuple[float, float, float]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from driver_models.features.pose import angles_of
+from vehicle_agent.perception.flow import MeshFlow
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.picture import Picture
 from vehicle_agent.sensors.video import VideoFile
@@ -69,6 +70,19 @@ def test_the_wheels_side_decides_between_two_front_seats(graphs, side, x):
     cabin.watch({passenger: Pose()}, seconds=1)  # the passenger got in first
     assert place(cabin.watch({driver: Pose(), passenger: Pose()}, seconds=9)[-1]) == pytest.approx(
         x, abs=0.03
+    )
+
+
+def test_flow_follows_a_face_whose_chin_is_off_the_picture(graphs):
+    def picture(x):
+        return Picture.from_rgb(render_cabin(640, 480, {Seat(x, 0.915, 0.4): Pose()}))
+
+    tracker = FaceTracker(graphs)
+    before = tracker.track(0, picture(0.5))
+    carried = MeshFlow(picture(0.5), tracker.mesh).follow(picture(0.51))
+    assert before and tracker.mesh.points[:, 1].max() > 500
+    assert (carried.points - tracker.mesh.points)[:, :2].mean(axis=0) == pytest.approx(
+        (6.4, 0), abs=0.7
     )
 
 

@@ -67,10 +67,8 @@ class LaneReader:
         peaks = (rays >= _DASHED[0]) & (
             rays == cv2.dilate(rays[None], np.ones((1, 13), np.uint8))[0]
         )
-        lefts, rights = (
-            np.flatnonzero(peaks & (_SLOPES < 0)),
-            np.flatnonzero(peaks & (_SLOPES >= 0)),
-        )
+        lefts = np.flatnonzero(peaks & (_SLOPES < 0))
+        rights = np.flatnonzero(peaks & (_SLOPES >= 0))
         if not (len(lefts) and len(rights)) or np.median(rays) > _DASHED[0] / 2:
             return None  # no lines, or clutter everywhere
         left, right = lefts[-1], rights[0]

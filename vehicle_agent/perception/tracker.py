@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Mapping
 from math import inf
 
+import numpy as np
+
 from driver_models.features.observations import SHARED_LANDMARKS, Face
 from export.runner import Loader, load_on_cpu
 from vehicle_agent.perception.detector import FaceDetector, search_tiles
@@ -13,7 +15,7 @@ from vehicle_agent.perception.mesh import Mesh, MeshNetwork
 from vehicle_agent.perception.seats import DriverSide, Seats, separation
 from vehicle_agent.sensors.picture import Picture, Region
 
-_SHARED = list(SHARED_LANDMARKS.values())
+_SHARED = np.array(list(SHARED_LANDMARKS.values()))
 _WORTH_A_CLOSER_LOOK = 0.45
 _SAME_FACE = 0.45
 _CLOSE_UP = 1.8  # times a face's region
