@@ -14,6 +14,7 @@ for command in (
     fleet.status,
     fleet.enroll,
     fleet.revoke,
+    fleet.propose,
     fleet.rollback,
     fleet.export,
 ):

@@ -43,9 +43,8 @@ def evaluate_clips(data: Path, model: Path | None) -> Evaluation:
         }
         for clip in clips
     )
-    return {
-        name: each.scores() for name, each in tally_conditions(predictor, clips).items()
-    }, answers
+    tallies = tally_conditions(predictor, clips)
+    return {name: each.scores() for name, each in tallies.items()}, answers
 
 
 def evaluate_images(data: Path, model: Path | None) -> Evaluation:

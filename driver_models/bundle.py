@@ -71,7 +71,8 @@ class SealedBundle:
         return cls(manifest.model_copy(update={"sha256": hashes}), weights, graph)
 
     @classmethod
-    def load(cls: type[Kind], folder: Path) -> Kind:
+    def load(cls: type[Kind], folder: Path | str) -> Kind:
+        folder = Path(folder)
         if (found := task_of(folder)) != (wanted := cls.schema.model_fields["task"].default):
             raise InputError(f"{folder}: this is an {found} model, where an {wanted} one is needed")
         manifest = read_json(folder / MANIFEST, cls.schema, "model manifest")
@@ -96,7 +97,7 @@ class SealedBundle:
     def terms(self) -> str:
         return "; ".join(dict.fromkeys(source.terms for source in self.manifest.training_data))
 
-    def save(self, folder: Path, extra_files: Mapping[str, bytes] | None = None) -> None:
+    def save(self, folder: Path | str, extra_files: Mapping[str, bytes] | None = None) -> None:
         manifest = self.manifest.model_dump_json(indent=2).encode() + b"\n"
         files = {
             MANIFEST: manifest,
@@ -104,7 +105,7 @@ class SealedBundle:
             GRAPH: self.graph,
             **(extra_files or {}),
         }
-        with staged(folder) as stage:
+        with staged(Path(folder)) as stage:
             for name, content in files.items():
                 (stage / name).write_bytes(content)
 

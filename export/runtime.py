@@ -1,5 +1,4 @@
-"""Serves every graph on ONNX Runtime at once, and moves it to TensorRT when an engine has
-passed."""
+"""Serves every graph on ONNX Runtime at once, and on TensorRT once an engine has passed."""
 
 import logging
 import queue

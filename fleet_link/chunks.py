@@ -82,6 +82,5 @@ class Spool:
 
 
 def ends_request(chunk: Chunk) -> bool:
-    """With nothing lost, this chunk is the last of those asked for, so it is time to ask for
-    more."""
+    """With nothing lost, this is the last chunk of those asked for."""
     return (chunk.number + 1) % CHUNKS_PER_REQUEST == 0

@@ -27,7 +27,7 @@ class FleetClient:
         signed = self._held(fleet_key)
         self.notice: Notice | None = verify(signed, fleet_key) if signed else None
         self._upload: tuple[Update, bytes] | None = None
-        self._answered: Update | None = None
+        self._offered: Update | None = None
         self._retry_at, self._retry_s = -inf, RETRY_S
 
     @property
@@ -47,11 +47,15 @@ class FleetClient:
             if not self._db.execute(query, (blob.sha256,)).fetchone()
         ]
 
+    def awaits(self, update: Update) -> bool:
+        """Whether the fleet wants this update, and it has yet to be offered."""
+        notice = self.notice
+        wanted = notice is not None and notice.round == update.round and notice.invites(self.name)
+        return wanted and update != self._offered
+
     def offer(self, update: Update, weights: bytes) -> list[Packet]:
         """Sends an update, and keeps offering it until it has a receipt or its round is over."""
-        if update == self._answered or (self._upload and update == self._upload[0]):
-            return []
-        self._upload, self._retry_s = (update, weights), RETRY_S
+        self._offered, self._upload, self._retry_s = update, (update, weights), RETRY_S
         self._retry_at = inf  # the next step sets it
         first = Want(blob=update.weights, chunks=tuple(range(CHUNKS_PER_REQUEST)))
         return [self._up("update", update.encode()), *self._chunks(first)]
@@ -99,7 +103,7 @@ class FleetClient:
         elif packet.kind == "receipt":
             receipt = Receipt.model_validate_json(packet.payload)
             if self._upload and receipt.round == self._upload[0].round:
-                self._answered, self._upload = self._upload[0], None
+                self._upload = None
 
     def _accept(self, signed: bytes) -> None:
         notice = verify(signed, self._fleet_key, self.notice)
@@ -108,8 +112,10 @@ class FleetClient:
         if notice == self.notice:
             return
         self.notice, self._retry_at, self._retry_s = notice, -inf, RETRY_S
-        if self._upload and self._upload[0].round != notice.round:
-            self._upload = None
+        if self._offered and not (
+            self._offered.round == notice.round and notice.invites(self.name)
+        ):
+            self._offered = self._upload = None  # a paused round may go on, and want it again
         needed = self._needed()
         self._spool.keep_only(AGGREGATOR, needed)
         self._db.execute(
@@ -118,12 +124,9 @@ class FleetClient:
         self._db.execute("REPLACE INTO held VALUES (?, ?)", (self._fleet_key, signed))
 
     def _needed(self) -> list[Blob]:
-        notice = self.notice
-        models = (
-            [notice.approved, notice.candidate if notice.invites(self.name) else None]
-            if notice
-            else []
-        )
+        if (notice := self.notice) is None:
+            return []
+        models = notice.approved, notice.candidate if notice.invites(self.name) else None
         return list(dict.fromkeys(model.weights for model in models if model))
 
     def _held(self, name: str) -> bytes | None:

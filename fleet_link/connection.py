@@ -4,9 +4,12 @@ The broker holds no session: every step of the protocol is repeated until it is 
 is dropped while offline, or under load, is not lost.
 """
 
+import logging
 import queue
+import re
 import socket
 import ssl
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,8 +18,11 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from fleet_link.messages import MAX_MESSAGE_BYTES
-from fleet_link.settings import LinkSettings
+from fleet_link.settings import LinkSettings, Tls
 from fleet_link.topics import Packet
+from foreglance.errors import InputError, describe
+
+log = logging.getLogger(__name__)
 
 CONNECTED = Packet("local/connected", b"")  # received after each new connection
 _MOST_WAITING = 128
@@ -26,18 +32,35 @@ def _send_at_once(_client: Client, _data: Any, link: Any) -> None:
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=tls.authority)
+        context.load_cert_chain(tls.certificate, tls.key)
+    except OSError as error:  # ssl does not say which file
+        raise InputError(
+            f"{tls.key.parent}: the link's key or a certificate is missing, damaged or not "
+            "readable "
+            f"by this user ({describe(error)})"
+        ) from error
+    return context
+
+
 class Connection:
     def __init__(self, settings: LinkSettings, subscriptions: Sequence[str]) -> None:
+        self.problem = "no answer"  # why the link is down, while it is
         self._subscriptions = subscriptions
         self._inbox: queue.Queue[Packet] = queue.Queue(_MOST_WAITING)
         self._client = client = Client(CallbackAPIVersion.VERSION2, settings.name)
-        if tls := settings.tls:
-            context = ssl.create_default_context(cafile=tls.authority)
-            context.load_cert_chain(tls.certificate, tls.key)
-            client.tls_set_context(context)
-        client.reconnect_delay_set(
-            1, 15
-        )  # also while a wrong clock makes certificates look invalid
+        if settings.tls:
+            client.tls_set_context(_tls_context(settings.tls))
+        # It also retries while a wrong clock makes certificates look invalid.
+        client.reconnect_delay_set(1, 15)
+        # paho passes no cause on. It calls the first of these in an except block, and only logs
+        # a broker's refusal of our certificate.
+        client.on_connect_fail = lambda *_: self._note(describe(sys.exc_info()[1] or OSError()))
+        errors = logging.Logger("mqtt", logging.ERROR)
+        errors.addFilter(self._note_record)
+        client.enable_logger(errors)
         client.max_queued_messages_set(4096)
         client.on_socket_open = _send_at_once
         client.on_connect = self._subscribe
@@ -70,8 +93,22 @@ class Connection:
         self._client.loop_stop()
 
     def _subscribe(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
-        if not reason.is_failure:
+        if reason.is_failure:
+            self._note(f"the broker says: {reason}")
+        else:
+            self.problem = "the connection closed"
+            log.info("Connected to the broker.")
             client.subscribe([(topic, 1) for topic in self._subscriptions])
+
+    def _note_record(self, record: logging.LogRecord) -> bool:
+        self._note(record.getMessage())
+        return False
+
+    def _note(self, problem: str) -> None:
+        problem = re.sub(r".*\[SSL.*?\] | \(_ssl\.c.*", "", problem).rstrip(".")
+        if problem != self.problem:
+            self.problem = problem
+            log.info("Cannot connect to the broker, and retrying: %s.", problem)
 
     def _deliver(self, packet: Packet) -> None:
         # A short wait slows the broker down instead of filling memory, and keeps the keepalive.

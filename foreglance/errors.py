@@ -32,6 +32,10 @@ class Skipped:
             self._log.warning("Left out %d more of %s.", self.count - self.MOST_NAMED, self.source)
 
 
+def describe(error: BaseException) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """The end of an error message: the nearest known name, or nothing."""
     by_lower_case = {name.lower(): name for name in known}

@@ -18,7 +18,6 @@ from vehicle_agent.drives.tick_log import HEADER, read_ticks, tick_row
 from vehicle_agent.extraction.annotations import read_annotations
 from vehicle_agent.extraction.challenge import read_submission, video_ids
 from vehicle_agent.live.config import load_config
-from vehicle_agent.sensors.can.decoder import Frame
 from vehicle_agent.sensors.can.profile import BUILT_IN
 from vehicle_agent.tick import Tick
 
@@ -28,7 +27,7 @@ def log(path):
 
 
 def dbc(path):
-    return CanOptions("obd2", path)._decoder().decode(Frame(0, "", 0x7E8, bytes([3, 0x41, 13, 50])))
+    return CanOptions("obd2", path)._decoder().decode(0, 0x7E8, bytes([3, 0x41, 13, 50]))
 
 
 def profile(path):

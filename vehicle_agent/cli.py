@@ -7,6 +7,7 @@ app = new_program("Predicts the driver's next manoeuvre and warns of risks, live
 for command in (
     drives.demo,
     drives.replay,
+    drives.survey,
     drives.signals,
     drives.label,
     data.extract,

@@ -25,7 +25,10 @@ def init(
     tls: Annotated[bool, Option(help="Only a broker on loopback may go without.")] = True,
     state: State = STATE,
 ) -> None:
-    """Make a fleet's keys and its broker's configuration, or renew the servers' certificates."""
+    """Make a fleet's keys and its broker's files.
+
+    Run again, it renews the servers' certificates.
+    """
     from cloud_aggregator.fleet.enrolment import BROKER, init_fleet
 
     init_fleet(state, broker, port, tls)
@@ -76,10 +79,8 @@ def serve(
         raise InputError("--average-extractors needs --activity DIR")
     if model and from_scratch:
         raise InputError("give --model or --from-scratch, not both")
-    store, rules = (
-        FleetStore(state),
-        Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts),
-    )
+    store = FleetStore(state)
+    rules = Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts)
     service.choose_first_model(store, rules, model, from_scratch, method)
     service.serve(
         store, rules, (activity, average_extractors) if activity else None, (page_host, page_port)
@@ -132,6 +133,20 @@ def revoke(name: Vehicle, state: State = STATE) -> None:
     )
 
 
+def propose(
+    model: Annotated[Path, Argument(help="A bundle from `train`.")], state: State = STATE
+) -> None:
+    """Offer the fleet a model. It goes live only if it passes the gate."""
+    from cloud_aggregator.fleet import rounds
+    from cloud_aggregator.fleet.store import FleetStore
+    from driver_models.bundle import Bundle
+
+    store, bundle = FleetStore(state), Bundle.load(model)
+    with store.transaction():
+        version = rounds.propose(store, bundle, time.time())
+    print(f"Model {bundle.id} is version {version}. `status` will show the round's verdict.")
+
+
 def rollback(
     to: Annotated[
         int | None, Option(metavar="VERSION", help="By default, the approved one before.")
@@ -139,7 +154,10 @@ def rollback(
     task: Task = "intention",
     state: State = STATE,
 ) -> None:
-    """Return to an approved model, and have vehicles drop what later ones mixed into theirs."""
+    """Return to an approved model.
+
+    Vehicles drop what later ones mixed into theirs.
+    """
     from cloud_aggregator.fleet.rounds import roll_back
     from cloud_aggregator.fleet.store import FleetStore
 
@@ -188,7 +206,10 @@ def demo(
     rounds: Annotated[int, Option(min=1, max=100)] = 4,
     as_json: AsJson = False,
 ) -> None:
-    """Run a broker, the aggregator and four agents with synthetic drivers, on this machine."""
+    """Run a synthetic fleet on this machine.
+
+    It has a broker, the aggregator and four agents.
+    """
     with needs_extra("train,demo", "The fleet demo"):
         import torch  # noqa: F401  (the agents' trainers need it)
 

@@ -45,8 +45,10 @@ def train(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model bundle: on clips to predict manoeuvres, or on images to recognise
-    activities."""
+    """Train a model on clips or images.
+
+    Clips teach it to predict manoeuvres, and images to recognise activities.
+    """
     with needs_extra("train", "Training"):
         from cloud_aggregator.central import train_and_score
         from cloud_aggregator.central_activity import train_activity

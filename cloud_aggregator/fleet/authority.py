@@ -70,9 +70,7 @@ class Authority:
         return self.signing_key.public_key().public_bytes_raw().hex()
 
     def client_certificate(self, name: str, public_key: Any, days: int) -> bytes:
-        usage = x509.ExtendedKeyUsage(
-            [ExtendedKeyUsageOID.CLIENT_AUTH]
-        )  # it cannot pose as the broker
+        usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])  # never as the broker
         certificate = (
             self._builder(_name(name), public_key, days)
             .add_extension(usage, False)

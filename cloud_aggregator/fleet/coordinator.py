@@ -1,5 +1,4 @@
-"""The aggregator's side of the protocol, stepped with packets and the time. It does no
-networking."""
+"""The aggregator's side of the protocol. It is stepped with packets, and does no networking."""
 
 from collections.abc import Iterator
 from math import inf

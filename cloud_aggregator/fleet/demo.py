@@ -1,5 +1,4 @@
-"""A whole fleet on loopback, with synthetic drivers whose habits and looks the first models do not
-know."""
+"""A whole fleet on loopback, with synthetic drivers whom the first models do not know."""
 
 import asyncio
 import json

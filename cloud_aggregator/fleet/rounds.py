@@ -7,7 +7,8 @@ import numpy as np
 
 from cloud_aggregator.fleet.store import FleetStore
 from cloud_aggregator.fleet.tasks import Task
-from driver_models.federated.averaging import bounded
+from driver_models.bundle import Bundle
+from driver_models.federated.averaging import bounded, decode_weights, encode_weights
 from driver_models.federated.counts import tally_of
 from driver_models.federated.plan import ActivityPlan, Plan
 from driver_models.intention.scoring import Scores, Tally
@@ -17,6 +18,7 @@ from foreglance.errors import InputError
 FIRST_MODEL_F1, FIRST_MODEL_ALARMED = 0.6, 0.2  # what a fleet from scratch must reach to speak
 _UNANSWERED = """SELECT name FROM vehicles WHERE NOT revoked AND name NOT IN
     (SELECT vehicle FROM updates WHERE length NOT NULL OR refused NOT NULL)"""
+_SUPERSEDED = "superseded"  # by a proposed model, which is then the next round's candidate
 _ACCEPTED = "FROM updates WHERE length NOT NULL"
 
 
@@ -62,10 +64,8 @@ def advance(store: FleetStore, task: Task, rules: Rules, now: float) -> None:
         notice = store.announce(notice, cutoff=float(not rules.paused))
     if rules.paused:
         return
-    overdue = (
-        now
-        > store.value("SELECT opened FROM rounds WHERE round = ?", notice.round) + rules.deadline_s
-    )
+    opened = store.value("SELECT opened FROM rounds WHERE round = ?", notice.round)
+    overdue = now > opened + rules.deadline_s
     if store.value(f"SELECT count(*) {_ACCEPTED}") >= rules.quorum:
         if overdue or not any(notice.invites(name) for (name,) in store.run(_UNANSWERED)):
             _close_round(store, task, notice, rules, now)
@@ -81,16 +81,36 @@ def roll_back(store: FleetStore, version: int | None, now: float) -> int:
     target: int | None = store.value(good, current - 1 if version is None else version)
     if notice is None or target is None or version not in (None, target):
         which = "no earlier approved model" if version is None else f"no approved version {version}"
-        raise InputError(f"{store.folder}: {which} to roll back to; see `cloud-aggregator status`")
+        hint = f"--to {current} drops the later candidates" if current else "see `status`"
+        raise InputError(f"{store.folder}: {which} to roll back to; {hint}")
     store.run("UPDATE models SET withdrawn = 1 WHERE version > ?", target)
-    store.run("UPDATE rounds SET verdict = 'rolled back' WHERE round = ?", notice.round)
     model = GlobalModel(version=target, weights=Blob.of(store.weights(target)))
-    restored = notice.model_copy(
-        update={"epoch": notice.epoch + 1, "candidate": model, "approved": model}
-    )
-    rules = Rules(join_ratio=1, collect_alerts=notice.collect_alerts, paused=notice.cutoff == 0)
-    _open_round(store, restored, rules, now)
+    changes = {"epoch": notice.epoch + 1, "candidate": model, "approved": model}
+    _interrupt_round(store, notice.model_copy(update=changes), "rolled back", now)
     return target
+
+
+def propose(store: FleetStore, bundle: Bundle, now: float) -> int:
+    """Makes a model from elsewhere the next candidate, which must pass the gate like any other."""
+    if (notice := store.notice()) is None:
+        raise InputError(f"{store.folder}: no round yet; give the first model to `serve --model`")
+    plan = Plan.model_validate(notice.plan)
+    if bundle.manifest.architecture != plan.architecture:
+        raise InputError(f"model {bundle.id} is another kind of network than this fleet's")
+    for source in set(bundle.manifest.training_data) - set(plan.training_data):
+        raise InputError(
+            f"model {bundle.id} was trained on {source.name}, whose terms this fleet's models do "
+            "not carry; begin a new fleet with `serve --model`"
+        )
+    model = store.add_model(encode_weights(decode_weights(bundle.weights)))
+    _interrupt_round(store, notice.model_copy(update={"candidate": model}), _SUPERSEDED, now)
+    return model.version
+
+
+def _interrupt_round(store: FleetStore, notice: Notice, verdict: str, now: float) -> None:
+    store.run("UPDATE rounds SET verdict = ? WHERE round = ?", verdict, notice.round)
+    rules = Rules(join_ratio=1, collect_alerts=notice.collect_alerts, paused=notice.cutoff == 0)
+    _open_round(store, notice, rules, now)
 
 
 def _open_round(store: FleetStore, last: Notice, rules: Rules, now: float) -> None:
@@ -115,6 +135,8 @@ def _open_round(store: FleetStore, last: Notice, rules: Rules, now: float) -> No
 
 
 def _close_round(store: FleetStore, task: Task, notice: Notice, rules: Rules, now: float) -> None:
+    if task.is_merging(notice):
+        return
     # In the order of their names, so that the order of arrival cannot change a bit of the sum.
     rows = store.run(f"SELECT json, length {_ACCEPTED} ORDER BY vehicle").fetchall()
     accepted = [(Update.model_validate_json(text), length) for text, length in rows]
@@ -123,16 +145,13 @@ def _close_round(store: FleetStore, task: Task, notice: Notice, rules: Rules, no
         return
     updates = [update for update, _ in accepted]
     scores = _pooled([each.candidate for each in updates], task)
-    rival = (
-        _pooled([each.approved or each.candidate for each in updates], task)
-        if notice.approved
-        else None
-    )
-    verdict = (
-        "already approved"
-        if notice.candidate == notice.approved
-        else _verdict(scores, rival, rules)
-    )
+    rival = _pooled([each.approved or each.candidate for each in updates], task)
+    verdict = "already approved"
+    if notice.candidate != notice.approved:
+        verdict = _verdict(scores, rival if notice.approved else None, rules)
+    before = store.value("SELECT verdict FROM rounds WHERE round = ?", notice.round - 1)
+    if before == _SUPERSEDED and verdict != "approved":
+        merged = store.weights(_before_proposals(store))  # nothing is built on a refused model
     if verdict == "approved":
         store.run("UPDATE models SET approved = 1 WHERE version = ?", notice.candidate.version)
     query = "UPDATE rounds SET updates = ?, clips = ?, f1 = ?, verdict = ? WHERE round = ?"
@@ -142,6 +161,13 @@ def _close_round(store: FleetStore, task: Task, notice: Notice, rules: Rules, no
         "candidate": store.add_model(merged),
     }
     _open_round(store, notice.model_copy(update=changes), rules, now)
+
+
+def _before_proposals(store: FleetStore) -> int:
+    """The candidate that the latest proposal, or run of proposals, took the place of."""
+    query = """SELECT version FROM rounds WHERE round > (
+        SELECT coalesce(max(round), 0) FROM rounds WHERE verdict != ?) ORDER BY round"""
+    return int(store.value(query, _SUPERSEDED))
 
 
 def _contents(store: FleetStore) -> Iterator[bytes]:

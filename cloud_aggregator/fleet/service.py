@@ -20,7 +20,7 @@ from driver_models.activity.bundle import ActivityBundle, require_safe_class
 from driver_models.bundle import STARTER, Bundle
 from driver_models.federated.averaging import decode_weights, encode_weights
 from driver_models.federated.plan import FLEET_DATA, FLEET_METHOD, ActivityPlan, Plan
-from driver_models.federated.upload import own_part
+from driver_models.federated.upload import extractor_in
 from driver_models.intention.architecture import PRESETS
 from fleet_link.connection import Connection
 from foreglance.errors import InputError, needs_extra
@@ -82,9 +82,7 @@ def _open_activity_rounds(folder: Path, rules: Rules, model: Path, averaged: boo
         weights = encode_weights(weights_of(assemble(plan, start)))
         with store.transaction():
             begin_fleet(store, plan, weights, False, rules, time.time())
-    elif encode_weights(own_part(decode_weights(store.weights(1)))) != encode_weights(
-        own_part(start)
-    ):
+    elif extractor_in(store.weights(1)) != extractor_in(bundle.weights):
         raise InputError(f"{folder}: this fleet's activity rounds began from another model")
     elif ActivityPlan.model_validate(notice.plan).averaged != averaged:
         began = "without" if averaged else "with"
@@ -124,21 +122,13 @@ def serve(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"{store.folder}: another aggregator is serving this fleet") from None
-        coordinators, was_up = list(_coordinators(store, rules, activity)), False
+        coordinators = list(_coordinators(store, rules, activity))
         server = PageServer(*page, status_routes(store.folder))
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        log.info(
-            "Status: http://%s:%d/. Connecting to %s:%d.",
-            page[0],
-            server.server_port,
-            link.host,
-            link.port,
-        )
+        log.info("Status: http://%s:%d/", page[0], server.server_port)
+        log.info("Broker: %s:%d", link.host, link.port)
         with closing(Connection(link, SUBSCRIPTIONS)) as connection:
             while not stop:
                 packets = connection.receive(0.25)
                 for coordinator in coordinators:
                     connection.send(coordinator.step(packets, time.time()))
-                if connection.is_up != was_up:
-                    was_up = connection.is_up
-                    log.info("Connected to the broker." if was_up else "Lost the broker; retrying.")

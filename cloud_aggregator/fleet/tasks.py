@@ -15,7 +15,7 @@ from driver_models.federated.averaging import (
     step_length,
 )
 from driver_models.federated.plan import ActivityPlan
-from driver_models.federated.upload import Upload, bytes_per_image, own_part
+from driver_models.federated.upload import Upload, bytes_per_image, extractor_in
 from fleet_link.messages import Notice, Update
 
 Accepted = Sequence[tuple[Update, float]]  # each with the length of its step
@@ -28,6 +28,8 @@ class Task(Protocol):
 
     def inspect(self, notice: Notice, update: Update, content: bytes) -> float:
         """The length of its step. Raises ValueError, with the reason, if it is unusable."""
+
+    def is_merging(self, notice: Notice) -> bool: ...
 
     def merge(self, notice: Notice, accepted: Accepted, contents: Iterable[bytes]) -> bytes | None:
         """The next candidate, or None while that is still being worked out."""
@@ -47,6 +49,9 @@ class Averaging:
     def inspect(self, notice: Notice, update: Update, content: bytes) -> float:
         return step_length(content, self._base(notice.candidate.version))
 
+    def is_merging(self, notice: Notice) -> bool:
+        return False
+
     def merge(self, notice: Notice, accepted: Accepted, contents: Iterable[bytes]) -> bytes:
         samples, lengths = [each.samples for each, _ in accepted], [each for _, each in accepted]
         base = self._base(notice.candidate.version)
@@ -61,7 +66,7 @@ class KnowledgeTransfer:
 
     def __init__(self, weights_of: Callable[[int], bytes], plan: ActivityPlan) -> None:
         def extractor_of(version: int) -> bytes:
-            return encode_weights(own_part(decode_weights(weights_of(version))))
+            return extractor_in(weights_of(version))
 
         self._weights_of, self._plan = weights_of, plan
         self.classes = len(plan.architecture.classes)
@@ -76,6 +81,9 @@ class KnowledgeTransfer:
     def inspect(self, notice: Notice, update: Update, content: bytes) -> float:
         _, extractor = self._parts(update, content)
         return self._extractors.inspect(notice, update, extractor) if self._extractors else 0.0
+
+    def is_merging(self, notice: Notice) -> bool:
+        return self._round == notice.round and not self._trained.done()
 
     def merge(self, notice: Notice, accepted: Accepted, contents: Iterable[bytes]) -> bytes | None:
         if self._round != notice.round:

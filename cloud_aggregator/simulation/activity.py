@@ -108,9 +108,8 @@ class ActivityRun(Experiment[ImageSet]):
             owners = random.permutation(len(distinct))[kind_of] % self.clients
         elif self.partition == "class-skew":  # as in the paper: some classes only, here half
             first = random.permutation(len(distinct))[kind_of]
-            owners = (
-                first + random.integers(max(self.clients // 2, 1), size=len(images))
-            ) % self.clients
+            onwards = random.integers(max(self.clients // 2, 1), size=len(images))
+            owners = (first + onwards) % self.clients
         if np.bincount(owners, minlength=self.clients).min() < 2:
             raise InputError(
                 f"too few images or subjects for {self.clients} {self.partition} clients"

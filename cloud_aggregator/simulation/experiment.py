@@ -60,8 +60,7 @@ class Experiment(Document, ABC, Generic[Data]):
     seed: int
 
     def essential(self) -> "Experiment[Data]":
-        """With defaults for the settings that its method ignores, so that no run is played
-        twice."""
+        """With defaults for what its method ignores, so that no run is played twice."""
         return self.model_copy(
             update={k: type(self).model_fields[k].default for k in self.ignored()}
         )

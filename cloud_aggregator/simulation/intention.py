@@ -55,13 +55,8 @@ class IntentionRun(Experiment[Sequence[Clip]]):
         for number in range(progress.round + 1, last + 1):
             by_lot = sorted(examples, key=lambda name: ticket(number, name))
             invited = by_lot[: max(int(self.join_ratio * len(by_lot)), 1)]
-            state = play_round(
-                METHODS[self.method],
-                plan,
-                state,
-                {name: examples[name] for name in invited},
-                number,
-            )
+            playing = {name: examples[name] for name in invited}
+            state = play_round(METHODS[self.method], plan, state, playing, number)
         turns = [
             (Turn(plan, examples[name], last, name), test) for name, (_, test) in vehicles.items()
         ]

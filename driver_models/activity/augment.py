@@ -34,19 +34,15 @@ class Augmenter:
             top, left = random.integers((self._height - tall, self._width - wide))
             picture[top : top + tall, left : left + wide] = random.integers(256, size=3)
         colour = 0 if random.random() < GREY else random.uniform(0.5, 1.5)
-        tint = (
-            np.exp(random.normal(0, TINT * strength, (3, 1))) if colour else 1
-        )  # infrared has none
+        tint = np.exp(random.normal(0, TINT * strength, (3, 1))) if colour else 1  # as infrared
         recoloured = cv2.transform(picture, (colour * np.eye(3) + (1 - colour) / 3) * tint)
         curve = 255 * _LEVELS ** np.exp(random.normal(0, GAMMA * strength))
         return np.asarray(cv2.LUT(recoloured, curve.astype(np.uint8)))
 
     def _moved(self, index: int) -> Pixels:
         random, size, strength = self._random, (self._width, self._height), self._strength
-        turn, zoom = (
-            strength * random.normal(0, TURN_DEG),
-            np.exp(strength * random.normal(ZOOM / 3, ZOOM)),
-        )
+        turn = strength * random.normal(0, TURN_DEG)
+        zoom = np.exp(strength * random.normal(ZOOM / 3, ZOOM))
         matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), turn, zoom)
         matrix[:, 2] = matrix[:, 2] + random.normal(0, SHIFT * strength * self._width, 2)
         picture = self._images.pixels[index]

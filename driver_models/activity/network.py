@@ -12,8 +12,7 @@ _STEM, _WIDTHS, _SERVER_WIDTHS = 16, (32, 64, 128), (16, 32, 64)
 
 
 class ActivityNetwork(nn.Module):
-    """Maps RGB pictures (batch, 3, height, width), from 0 to 255, to (batch, classes, rows,
-    columns)."""
+    """Maps RGB (batch, 3, height, width), from 0 to 255, to (batch, classes, rows, columns)."""
 
     def __init__(self, architecture: ActivityArchitecture, pretrained: bool = False) -> None:
         super().__init__()

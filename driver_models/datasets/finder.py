@@ -31,7 +31,8 @@ def holds_clips(source: Path) -> bool:
     )
 
 
-def read_clips(folder: Path) -> ClipSet:
+def read_clips(folder: Path | str) -> ClipSet:
+    folder = Path(folder)
     if brain4cars.find_tracks(folder):
         return brain4cars.read_brain4cars(folder)
     if clips := ClipStore(folder).read():

@@ -157,9 +157,8 @@ def _decode(file: IO[bytes], size: tuple[int, int]) -> tuple[Pixels, bool | None
             deep = np.asarray(image, np.float32)
             image = Image.fromarray((deep * (255 / max(deep.max(), 1))).astype(np.uint8))
         shape = image.width / image.height
-        return shrunk(
-            np.asarray(image.convert("RGB")), size
-        ), None if 0.9 < shape < 1.1 else shape > 1
+        wide = None if 0.9 < shape < 1.1 else shape > 1
+        return shrunk(np.asarray(image.convert("RGB")), size), wide
 
 
 def _provenance(files: Files, classes: tuple[str, ...]) -> DataSource:

@@ -1,5 +1,4 @@
-"""Two ways from (batch, ticks, FEATURES) to (batch, tokens, width), both padded on the past's
-side."""
+"""Two causal ways from (batch, ticks, FEATURES) to (batch, tokens, width)."""
 
 import torch
 from torch import Tensor, nn

@@ -46,8 +46,7 @@ class MTSCT(nn.Module):
         return seconds.mean(dim=2)
 
     def mute_unseen_inputs(self, features: Tensor) -> None:
-        """An input absent from the data gets no gradient, so its zero gain lasts until it
-        appears."""
+        """An input that the data lacks gets no gradient, so it stays mute until it appears."""
         self.input_gain.data *= features.flatten(0, 1).ne(0).any(dim=0)
 
 

@@ -34,9 +34,8 @@ class Deployed(nn.Module):
         logits: Tensor
         if self.network.architecture.symmetric:
             # Left and right then get the same answer exactly, whichever side the wheel is on.
-            direct, mirrored = self.network(torch.cat([window, window @ self.mirror]))[:, -1].chunk(
-                2
-            )
+            both = self.network(torch.cat([window, window @ self.mirror]))
+            direct, mirrored = both[:, -1].chunk(2)
             logits = (direct + mirrored[:, MIRRORED_CLASSES]) / 2
         else:
             logits = self.network(window)[:, -1]

@@ -11,7 +11,4 @@ class Recipe:
     weight_decay: float = 0.05
 
 
-RECIPES = {
-    "fast": Recipe(),
-    "paper": Recipe(learning_rate=0.006, weight_decay=0.0),
-}
+RECIPES = {"fast": Recipe(), "paper": Recipe(learning_rate=0.006, weight_decay=0.0)}

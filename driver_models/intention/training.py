@@ -49,10 +49,7 @@ def descend(network: MTSCT, optimiser: torch.optim.Optimizer, loss: torch.Tensor
 
 
 def train(
-    clips: Sequence[Clip],
-    architecture: Architecture,
-    recipe: Recipe,
-    seed: int = 0,
+    clips: Sequence[Clip], architecture: Architecture, recipe: Recipe, seed: int = 0
 ) -> MTSCT:
     """A fixed number of epochs, so that nothing is chosen on held-out clips."""
     torch.set_num_threads(1)  # more threads only wait for each other at this size

@@ -4,12 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from driver_models.features.names import (
-    CLASSES,
-    FEATURES,
-    TICKS_PER_SECOND,
-    WINDOW_TICKS,
-)
+from driver_models.features.names import CLASSES, FEATURES, TICKS_PER_SECOND, WINDOW_TICKS
 from driver_models.features.observations import Floats
 
 MIN_FACE_TICKS = 3  # in the last second; a shoulder check leaves few, and those matter most

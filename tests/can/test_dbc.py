@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from foreglance.errors import InputError
 from vehicle_agent.sensors.can.dbc import EXTENDED, Dbc
-from vehicle_agent.sensors.can.decoder import Decoder, Frame
+from vehicle_agent.sensors.can.decoder import Decoder
 from vehicle_agent.sensors.can.profile import choose_profile, load_profile
 
 DBC = """VERSION ""
@@ -28,8 +28,7 @@ def path(tmp_path_factory):
 
 def decoded(profile, frame_id, data):
     return {
-        each.field: each.value
-        for each in Decoder(profile).decode(Frame(0, "0", frame_id, bytes.fromhex(data)))
+        each.field: each.value for each in Decoder(profile).decode(0, frame_id, bytes.fromhex(data))
     }
 
 
@@ -73,6 +72,7 @@ def test_windows_files_keep_their_degree_sign(path, encoding):
     [
         ("SPEED.SPED", "has no signal SPEED.SPED; did you mean SPEED.SPEED"),
         ("SPEED", "ambiguous"),
+        ("angl", "has no signal angl; it has STEER.ANGLE"),
         ("STEER.SPEED", "unknown unit 'furlongs'; give --speed-unit"),
         ("STEER.BROKEN", "damaged or cut off"),
     ],

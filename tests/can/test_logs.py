@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from foreglance.errors import InputError
 from tests.support.programs import agent
 from vehicle_agent.sensors.can import text_logs
+from vehicle_agent.sensors.can.dbc import EXTENDED
 from vehicle_agent.sensors.can.decoder import Decoder
+from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.can.profile import choose_profile
 from vehicle_agent.sensors.vehicle import LatestReadings
@@ -30,7 +32,7 @@ def write(path, speeds=SPEEDS, fd=False):
 
 
 def speeds_in(path, channel=None):
-    readings = read_log(path, Decoder(choose_profile("synthetic", channel=channel)))
+    readings = read_log(LogFile(path), Decoder(choose_profile("synthetic", channel=channel)))
     return [
         (round(each.t, 3), round(each.value, 2)) for each in readings if each.field == "speed_kmh"
     ]
@@ -117,7 +119,7 @@ def test_garbage_between_frames_never_loses_the_frame_before_it(tmp_path_factory
 def test_a_stale_speed_becomes_unknown(tmp_path):
     latest = LatestReadings()
     for reading in read_log(
-        write(tmp_path / "drive.log", [(1, 50)]), Decoder(choose_profile("synthetic"))
+        LogFile(write(tmp_path / "drive.log", [(1, 50)])), Decoder(choose_profile("synthetic"))
     ):
         latest.add(reading)
     assert latest.at(2).speed_kmh == 50
@@ -132,20 +134,33 @@ def test_a_cut_off_mf4_gives_one_line(tmp_path):
     assert "drive.mf4: the MF4 log is cut off or damaged" in line
 
 
-@given(
-    st.lists(st.sampled_from(["100#0102", "101#00", "18FEF100#0304", "100##1050607", "a #", ""])),
-    st.integers(30, 200),
-)
-def test_sifting_a_candump_loses_no_wanted_frame_wherever_a_block_ends(frames, block_bytes):
-    lines = [f"({k}.0) can{k % 2} {frame}" for k, frame in enumerate(["100#00", *frames])]
-    content = "\n".join(lines).encode()
+LINES = {
+    "candump": "({k}.0) vxcan{bus} {id:03X}#0102",
+    "candump fd": "({k}.0)\tcan{bus}\t{id:08X}##10102",
+    "under a system's log": "May  1 10:00:{k} unit candump[7]: ({k}.0) can{bus} {id:03X}#0102",
+    "terminal": " ({k}.0)  can{bus}  {id:03X}   [2]  01 02",
+    "terminal -x": " ({k}.0)  can{bus}  RX - -  {id:03X}   [2]  01 02",
+    "asc": "  {k}.0 {bus}  {id:X}x      Rx   d 2 01 02",
+    "asc fd": "  {k}.0 CANFD {bus} Rx {id:x} name 1 0 2 2 01 02",
+    "asc decimal": "{k},0 {bus} {id}x Rx d 2 1 2",
+    "savvycan": "{k}000000;{id:08X};true;Rx;{bus};2;01;02",
+}
 
-    def read(size):
-        with mock.patch.object(text_logs, "_BLOCK_BYTES", size):
-            return list(
-                text_logs.text_frames(
-                    io.BytesIO(content + b"\n"), content, lambda id_: id_ != 0x101
-                )
-            )
 
-    assert read(block_bytes) == read(2**20)
+@pytest.mark.parametrize("style", LINES)
+@given(st.lists(st.sampled_from([0x100, 0x101, 0x5, 0x18FEF100, "a #", ""])), st.integers(80, 300))
+def test_sifting_loses_no_wanted_frame_wherever_a_block_ends(style, ids, block_bytes):
+    ids = [0x100, *ids]
+    lines = [
+        each if isinstance(each, str) else LINES[style].format(k=k, bus=k % 2, id=each)
+        for k, each in enumerate(ids)
+    ]
+    content = "\n".join(["base dec" * ("decimal" in style), *lines]).encode()
+    with mock.patch.object(text_logs, "_BLOCK_BYTES", block_bytes):
+        frames = text_logs.text_frames(
+            io.BytesIO(content), content, lambda id_: id_ & ~EXTENDED != 0x101
+        )
+        found = [(round(each.t), each.frame_id & ~EXTENDED, each.data) for each in frames]
+    assert found == [
+        (k, id_, b"\1\2") for k, id_ in enumerate(ids) if id_ not in (0x101, "a #", "")
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import time
 import urllib.request
@@ -183,10 +184,8 @@ def test_a_vehicle_can_neither_read_nor_write_anothers_topics_and_a_revoked_one_
             for folder in (fleet.state, fleet.folder / "a", fleet.folder / "b")
         ]
         assert [link.receive(20) for link in links] == [[CONNECTED]] * 3
-        up, down = (
-            Packet(topics.up("b", "heartbeat"), b"1"),
-            Packet(topics.down("b", "receipt"), b"2"),
-        )
+        up = Packet(topics.up("b", "heartbeat"), b"1")
+        down = Packet(topics.down("b", "receipt"), b"2")
         a.send(
             Packet(topic, b"forged") for topic in (up.topic, down.topic, topics.notice("intention"))
         )
@@ -199,6 +198,7 @@ def test_a_vehicle_can_neither_read_nor_write_anothers_topics_and_a_revoked_one_
         fleet.kill("broker")
         fleet.start_broker()
         assert (a.receive(30), b.receive(3)) == ([CONNECTED], [])
+        eventually(lambda: "revoked" in b.problem)
 
 
 def test_a_unit_that_boots_with_a_wrong_clock_connects_once_it_is_set(fleet, fake_clock):
@@ -213,6 +213,7 @@ def test_a_unit_that_boots_with_a_wrong_clock_connects_once_it_is_set(fleet, fak
 
     eventually(lambda: unit.prediction()["t"] >= 3)
     assert state() == "offline"
+    assert "certificate is not yet valid" in unit.output
     clock.write_text("+0\n")
     eventually(lambda: state() == "online", 60)
 
@@ -237,10 +238,16 @@ def test_alerts_are_published_only_if_the_fleet_asks(fleet, asked):
 
 def test_doctor_says_whether_the_broker_accepts_this_unit(fleet):
     unit = fleet.add_unit("van-1", [])
-    for expected in ("ok", "warn"):
+
+    def finding():
         rows = json.loads(agent("doctor", "--json", "--config", unit.config, succeeds=False).stdout)
-        assert next(row["result"] for row in rows if row["check"] == "fleet") == expected
-        fleet.kill("broker")
+        return next(f"{row['result']}: {row['detail']}" for row in rows if row["check"] == "fleet")
+
+    assert finding().startswith("ok")
+    fleet.kill("broker")
+    assert re.match("warn: .* Connection refused", finding())
+    (unit.folder / "key.pem").unlink()
+    assert re.match("fail: .*van-1: the link's key", finding())
 
 
 def test_the_demo_runs_without_mosquitto_and_improves_its_drivers(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,12 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloud_aggregator.fleet.authority import Authority
+from cloud_aggregator.fleet.coordinator import Coordinator
 from cloud_aggregator.fleet.enrolment import init_fleet, revoke
-from cloud_aggregator.fleet.rounds import Rules, roll_back
+from cloud_aggregator.fleet.rounds import Rules, propose, roll_back
 from cloud_aggregator.fleet.service import choose_first_model
 from cloud_aggregator.fleet.status import fleet_status
+from driver_models.bundle import STARTER, Bundle
 from driver_models.federated.averaging import decode_weights, encode_weights
+from driver_models.intention.architecture import PRESETS
 from fleet_link import chunks, topics
+from fleet_link.messages import Update
 from fleet_link.settings import LinkSettings
 from fleet_link.signing import sign
 from fleet_link.topics import Packet
@@ -232,3 +237,51 @@ def test_a_fleet_keeps_its_method_until_told_another(tmp_path):
     for method, mixing_rate in ((None, 0), ("fedpmr", 1), (None, 1), ("fedavg", 0)):
         choose_first_model(fleet.store, fleet.rules, None, False, method)
         assert fleet.store.notice().plan["mixing_rate"] == mixing_rate
+
+
+def shifted_starter(amount, **changes):
+    starter = Bundle.load(STARTER)
+    manifest = starter.manifest.model_copy(update=changes)
+    return Bundle.seal(manifest, nudge(amount)(starter.weights), starter.graph)
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict", "serving", "next_candidate"),
+    [(counts(9, 1), "approved", 0.05, 0.061), (counts(2, 8), "F1 too low", 0, 0.011)],
+)
+def test_a_proposed_model_must_pass_the_gate_and_nothing_is_built_on_a_bad_one(
+    fleet, scores, verdict, serving, next_candidate
+):
+    fleet.until_round(2)
+    for amount in (0.07, 0.05):  # the engineer thinks again
+        with fleet.store.transaction():
+            propose(fleet.store, shifted_starter(amount), fleet.now)
+    for vehicle in fleet.vehicles.values():
+        vehicle.scores = scores, counts(8, 2)
+    fleet.until_round(5)
+    notice = fleet.store.notice()
+    assert verdicts(fleet)[1:] == ["superseded", "superseded", verdict, "open"]
+    assert fleet.moved(notice.approved.version) == pytest.approx(serving, abs=1e-5)
+    assert fleet.moved(notice.candidate.version) == pytest.approx(next_candidate, abs=1e-5)
+    fleet.until_round(6)
+
+
+def test_a_proposal_cannot_bring_in_other_terms_or_another_network(tmp_path):
+    fleet = InProcessFleet(tmp_path, EVERYONE, NUDGES, from_scratch=True)
+    with pytest.raises(InputError, match="trained on Brain4Cars"):
+        propose(fleet.store, shifted_starter(0), 0)
+    with pytest.raises(InputError, match="another kind of network"):
+        propose(fleet.store, shifted_starter(0, architecture=PRESETS["paper"]), 0)
+
+
+def test_an_update_that_a_pause_refused_is_wanted_again_when_the_round_goes_on(fleet):
+    client, sent = fleet.vehicles["a"].client, []
+    while not (offers := [each for each in sent if each.kind == "update"]):
+        fleet.step(online="a", network=lambda packets: sent.extend(packets) or packets)
+    update = Update.model_validate_json(offers[0].payload)
+    for paused, awaited in ((True, False), (False, True)):
+        fleet.coordinator = Coordinator(
+            fleet.store, Authority(fleet.store), replace(EVERYONE, paused=paused)
+        )
+        fleet.step(online="a")
+        assert client.awaits(update) == awaited

@@ -10,6 +10,7 @@ from vehicle_agent.drives.replay import Footage, replay_footage
 from vehicle_agent.perception.junctions import JunctionFinder
 from vehicle_agent.perception.lanes import LaneReader, Lanes
 from vehicle_agent.sensors.can.decoder import Decoder
+from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.can.profile import load_profile
 from vehicle_agent.sensors.gpsd import readings_in
@@ -126,7 +127,7 @@ def test_replay_takes_lanes_from_a_road_video_and_junctions_from_can_positions(
             north = round((138 + (230 + 10 * t) / METRES_PER_DEGREE) * 1e6)
             position = (1 | north << 1 | 191_000_000 << 29).to_bytes(8, "little").hex()
             log.write(f"({t}.0) can0 003#{position}\n({t}.0) can0 007#214E000000\n")
-    readings = read_log(tmp_path / "gnss.log", Decoder(load_profile(str(profile))))
+    readings = read_log(LogFile(tmp_path / "gnss.log"), Decoder(load_profile(str(profile))))
     road = data / "video/road_rightmost_lane.mp4"
     outcomes = replay_footage(
         Footage(short_drive / "cabin.mp4", readings, road=road, road_map=town)

@@ -1,7 +1,10 @@
+import ast
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import av
 import numpy as np
@@ -45,6 +48,17 @@ def test_the_demo_raises_the_alerts_of_its_script(demo):
     warnings = [each["kind"] for each in alerts if each["level"] == "warning"]
     assert warnings == ["unsignalled_manoeuvre", "eyes_closed", "blind_spot"]
     assert [each["t"] for each in json_lines(demo / "predictions.jsonl")] == list(range(1, 61))
+
+
+def test_the_manuals_python_examples_run(demo, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/demo").symlink_to(demo)
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    command = [sys.executable, "-c", "".join(re.findall(r"(?s)```python\n(.*?)```", manual))]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    warnings, shape, *scores = map(ast.literal_eval, printed.splitlines())
+    assert (warnings, shape) == (["unsignalled_manoeuvre", "eyes_closed", "blind_spot"], (60, 5))
+    assert len(scores) == 2 and min(scores) > 0.5
 
 
 def test_the_report_works_offline_in_a_browser(demo, browser):
@@ -209,6 +223,7 @@ def test_an_annotated_video_is_written_and_a_file_name_stays_text(short_drive, t
         ("cabin.mp4 --can can.log --vehicle obd2", "can.log: no frame"),
         ("cabin.mp4 --can can.log --dbc empty --speed A.B", "empty: the DBC is empty"),
         ("cabin.mp4 --can backwards.log --vehicle synthetic", "backwards.log: time runs backwards"),
+        ("out", "out: not a recorded drive"),
         ("cabin.mp4 --model absent", "absent: no such model bundle"),
         ("cabin.mp4 --backend tensorrt", "tensorrt back end is not available"),
     ],

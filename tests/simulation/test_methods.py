@@ -130,9 +130,7 @@ def test_fedpmr_and_its_ablations(name, premixed, task_weight):
 def test_a_simulations_scores_are_those_of_the_cars_predictor():
     starter, tested = Bundle.load(STARTER), synthetic_clips("a", Habits(25, 15), 28, 0)
     tested[0].features[60:] = 0
-    batched, in_car = (
-        tally_network(to_network(starter), tested, 0.9),
-        Predictor(starter).tally(tested),
-    )
+    batched = tally_network(to_network(starter), tested, 0.9)
+    in_car = Predictor(starter).tally(tested)
     assert batched.scores() == in_car.scores()
     assert 0 < in_car.scores().f1 < 1

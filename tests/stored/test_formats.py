@@ -21,10 +21,8 @@ def stored(tmp_path):
 
 def test_a_drive_and_its_bundle_replay_to_the_same_predictions(stored):
     drive = stored / "drive-000001"
-    again, live = (
-        json_lines(agent("replay", drive).stdout),
-        json_lines(drive / "00000001/predictions.jsonl"),
-    )
+    again = json_lines(agent("replay", drive).stdout)
+    live = json_lines(drive / "00000001/predictions.jsonl")
     assert [each["probabilities"] for each in again] == [
         pytest.approx(each["probabilities"], abs=1e-4) for each in live
     ]

@@ -49,10 +49,8 @@ class LightVehicle:
             and notice.invites(self.name)
             and not self.client.missing
         ):
-            self.offered, content = (
-                notice.round,
-                self.train(self.client.weights(notice.candidate.weights)),
-            )
+            self.offered = notice.round
+            content = self.train(self.client.weights(notice.candidate.weights))
             scores = dict(zip(("candidate", "approved"), self.scores, strict=True))
             update = Update(
                 round=notice.round, weights=Blob.of(content), samples=self.samples, **scores
@@ -69,11 +67,9 @@ def nudge(amount):
 
 class InProcessFleet:
     def __init__(self, folder, rules, nudges, from_scratch=False):
-        self.store, self.rules, self.now = (
-            init_fleet(folder, "127.0.0.1", 1883, tls=False),
-            rules,
-            0.0,
-        )
+        self.store = init_fleet(folder, "127.0.0.1", 1883, tls=False)
+        self.rules = rules
+        self.now = 0.0
         self.vehicles, self.retained, self.waiting = {}, [], []
         for name, amount in nudges.items():
             self.join(name, nudge(amount))
@@ -86,10 +82,8 @@ class InProcessFleet:
         self.vehicles[name] = LightVehicle(name, Authority(self.store).fleet_key, train)
 
     def restart(self):
-        self.coordinator, self.waiting = (
-            Coordinator(self.store, Authority(self.store), self.rules),
-            [CONNECTED],
-        )
+        self.coordinator = Coordinator(self.store, Authority(self.store), self.rules)
+        self.waiting = [CONNECTED]
 
     def step(self, online=None, network=lambda packets: packets):
         self.now += 5
@@ -125,12 +119,10 @@ class InProcessFleet:
 
 class RealFleet:
     def __init__(self, folder):
-        self.folder, self.state, self.port, self.page_port = (
-            folder,
-            folder / "fleet",
-            free_port(),
-            free_port(),
-        )
+        self.folder = folder
+        self.state = folder / "fleet"
+        self.port = free_port()
+        self.page_port = free_port()
         self.store = init_fleet(self.state, "127.0.0.1", self.port)
         self.processes, self.units = {}, {}
         with (self.state / "broker/mosquitto.conf").open("a") as config:

@@ -38,16 +38,8 @@ class SoundSink:
     """Beeps through ALSA. A more urgent warning cuts in, and a less urgent one waits its turn."""
 
     def __init__(self, device: str) -> None:
-        self._command = [
-            "aplay",
-            "-q",
-            f"--device={device}",
-            "-t",
-            "raw",
-            "-f",
-            "S16_LE",
-            f"-r{_SAMPLE_RATE}",
-        ]
+        raw = f"--file-type=raw --format=S16_LE --rate={_SAMPLE_RATE}"
+        self._command = ["aplay", "--quiet", f"--device={device}", *raw.split()]
         self._player: subprocess.Popen[bytes] | None = None
         self._priority = 0
 
@@ -69,9 +61,7 @@ class SoundSink:
             raise OSError("aplay is missing; install alsa-utils") from error
         self._player, self._priority = player, priority
         try:
-            player.communicate(
-                _beeps(priority, volume), timeout=0.1
-            )  # a pipe holds the whole sound
+            player.communicate(_beeps(priority, volume), timeout=0.1)  # a pipe holds it all
         except subprocess.TimeoutExpired:
             return
         if player.returncode:

@@ -19,6 +19,7 @@ def _option(text: str, metavar: str) -> Any:
 
 
 _SIGNAL = "MESSAGE.SIGNAL"
+_Turning = Annotated[str | None, _option("Positive to the left; -NAME inverts it.", _SIGNAL)]
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,10 @@ class CanOptions:
     ] = None
     dbc: Annotated[Path | None, _option("The car's DBC.", "FILE")] = None
     speed: Annotated[str | None, _option("The speed signal.", _SIGNAL)] = None
-    speed_unit: Annotated[str | None, _option("km/h, m/s or mph, if the DBC lacks it.", "UNIT")] = (
-        None
-    )
-    yaw_rate: Annotated[str | None, _option("Positive to the left; -NAME inverts it.", _SIGNAL)] = (
-        None
-    )
+    speed_unit: Annotated[str | None, _option("km/h, m/s or mph.", "UNIT")] = None
+    yaw_rate: _Turning = None
     yaw_rate_unit: Annotated[str | None, _option("deg/s or rad/s.", "UNIT")] = None
-    steering: Annotated[str | None, _option("Positive to the left; -NAME inverts it.", _SIGNAL)] = (
-        None
-    )
+    steering: _Turning = None
     steering_unit: Annotated[str | None, _option("deg or rad.", "UNIT")] = None
     channel: Annotated[str | None, _option("The bus to read, in a log of several.", "NAME")] = None
 
@@ -45,16 +40,17 @@ class CanOptions:
     def given(self) -> bool:
         return any(astuple(self))
 
-    def read(self, log: Path) -> "tuple[list[str], Iterator[Reading]]":
+    def read(self, log: Path | str) -> "tuple[list[str], Iterator[Reading]]":
         """The fields of VehicleState that the log gives, and its readings."""
-        from vehicle_agent.sensors.can.logs import is_plain_csv, read_log
+        from vehicle_agent.sensors.can.log_file import PLAIN_CSV, LogFile
+        from vehicle_agent.sensors.can.logs import read_log
         from vehicle_agent.sensors.can.plain_csv import PlainCsv
 
-        if is_plain_csv(log):
-            table = PlainCsv(log, self.speed_unit)
+        if (file := LogFile(Path(log))).kind == PLAIN_CSV:
+            table = PlainCsv(file.path, self.speed_unit)
             return table.fields, table.readings()
         decoder = self._decoder()
-        return decoder.fields, read_log(log, decoder)
+        return decoder.fields, read_log(file, decoder)
 
     def _decoder(self) -> "Decoder":
         from vehicle_agent.sensors.can.decoder import Decoder
@@ -62,7 +58,7 @@ class CanOptions:
 
         profile = choose_profile(
             self.vehicle,
-            self.dbc,
+            Path(self.dbc) if self.dbc else None,
             self.channel,
             speed=(self.speed, self.speed_unit),
             yaw_rate=(self.yaw_rate, self.yaw_rate_unit),

@@ -21,7 +21,7 @@ def extract(
     view: View = "dashboard",
     per_second: Annotated[float, Option(min=0.01, max=30, help="Images from each second.")] = 2,
 ) -> None:
-    """Make labelled clips or images, which the aggregator's commands read."""
+    """Make labelled clips or images to train on."""
     from vehicle_agent.extraction.sources import extract_into
 
     print(f"Wrote {extract_into(out, source, view, per_second)} to {out}.")

@@ -97,6 +97,20 @@ def replay(
         print_predictions(drive)
 
 
+def survey(
+    log: Annotated[Path, Argument(help="A CAN log.")],
+    dbc: Annotated[Path, Option(metavar="FILE", help="The car's DBC.")],
+    match: Annotated[str, Option(metavar="TEXT", help="Only signals whose names hold it.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List the signals in a log, to write a profile from."""
+    from vehicle_agent.sensors.can.dbc import Dbc
+    from vehicle_agent.sensors.can.log_file import LogFile
+    from vehicle_agent.sensors.can.survey import survey_of
+
+    print_table(survey_of(LogFile(log), Dbc(dbc), match), as_json)
+
+
 @with_can_options
 def signals(log: Annotated[Path, Argument(help="A CAN log.")], can_options: CanOptions) -> None:
     """Print a CAN log as CSV, a row for each speed sample."""
@@ -111,7 +125,7 @@ def label(
     can_options: CanOptions,
     as_json: AsJson = False,
 ) -> None:
-    """List a drive's turns and lane changes, as the unit labels them."""
+    """List a drive's turns and lane changes."""
     from driver_models.features.names import TICKS_PER_SECOND
     from vehicle_agent.drives.recorded import RecordedDrive
     from vehicle_agent.learning.labeller import manoeuvres_in, samples_of_log

@@ -34,7 +34,7 @@ def doctor(
 
 
 def erase(config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Delete the configured driver's clips, images, personal models and recorded drives."""
+    """Delete all that the unit holds of its driver. Stop the agent first."""
     from vehicle_agent.learning.erasure import erase_driver
     from vehicle_agent.live.config import load_config
 
@@ -77,7 +77,7 @@ def list_models(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fetch the face networks if they are missing, and list the models."""
+    """List the models. This fetches the face networks if they are missing."""
     if context.invoked_subcommand:
         return
     import hashlib

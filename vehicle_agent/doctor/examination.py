@@ -12,7 +12,7 @@ from driver_models.activity.bundle import ActivityBundle
 from driver_models.bundle import STARTER, Bundle
 from export.runner import load_on_cpu
 from export.runtime import CPU, Runtime
-from foreglance.errors import InputError
+from foreglance.errors import InputError, describe
 from vehicle_agent.alerts import sinks
 from vehicle_agent.doctor.abilities import abilities
 from vehicle_agent.doctor.finding import Finding
@@ -21,7 +21,7 @@ from vehicle_agent.doctor.sensors import WATCH_S, check_camera, check_can, check
 from vehicle_agent.live.config import Config, load_config
 from vehicle_agent.live.health import Health
 from vehicle_agent.live.load import hottest_c
-from vehicle_agent.live.threads import Supervisor, describe
+from vehicle_agent.live.threads import Supervisor
 from vehicle_agent.live.vehicle_feed import start_vehicle_feeds
 from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.perception.face_networks import face_graphs
@@ -42,7 +42,8 @@ class _Findings(list[Finding]):
 
 
 def examine(config_path: Path, bench: bool) -> list[Finding]:
-    logging.getLogger("vehicle_agent.live").setLevel(logging.ERROR)  # the findings say it all
+    for quiet in ("vehicle_agent.live", "export", "fleet_link"):  # the findings say it all
+        logging.getLogger(quiet).setLevel(logging.ERROR)
     findings = _Findings()
     with findings.checking("configuration", "Correct the file, or name another with --config."):
         config = load_config(config_path)

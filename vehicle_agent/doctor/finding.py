@@ -6,8 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
-    """`fail` keeps the unit from doing its job. `warn` limits it, or may be only the car's
-    state."""
+    """`fail` keeps the unit from its job. `warn` limits it, or may be only the car's state."""
 
     check: str
     result: Literal["ok", "warn", "fail"]

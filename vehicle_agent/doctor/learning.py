@@ -26,6 +26,5 @@ def check_fleet(link_file: Path) -> Finding:
         if CONNECTED in connection.receive(CONNECT_S):
             return Finding("fleet", "ok", f"{link.name} reaches {link.host}")
     remedy = "Check the network and the clock, and that the vehicle is not revoked or expired."
-    return Finding(
-        "fleet", "warn", f"{link.name} cannot connect to {link.host}:{link.port}", remedy
-    )
+    detail = f"{link.name} cannot connect to {link.host}:{link.port}: {connection.problem}"
+    return Finding("fleet", "warn", detail, remedy)

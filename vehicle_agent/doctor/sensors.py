@@ -1,5 +1,4 @@
-"""Checks the cameras, the driver's face, the bus and the position, through the agent's own
-feeds."""
+"""Checks the cameras, the face, the bus and the position, through the agent's own feeds."""
 
 import time
 from collections.abc import Iterator

@@ -14,12 +14,10 @@ from typing import Literal
 from foreglance.documents import Document
 
 MANIFEST, MODELS = "manifest.json", "models"
-TICKS, PREDICTIONS, ALERTS, WARNING_MARK = (
-    "ticks.csv",
-    "predictions.jsonl",
-    "alerts.jsonl",
-    "has-warning",
-)
+TICKS = "ticks.csv"
+PREDICTIONS = "predictions.jsonl"
+ALERTS = "alerts.jsonl"
+WARNING_MARK = "has-warning"
 
 
 class DriveManifest(Document):

@@ -23,7 +23,9 @@ from vehicle_agent.tick import Tick
 class RecordedDrive:
     def __init__(self, folder: Path) -> None:
         if newest := layout.drives_in(folder)[-1:]:
-            raise InputError(f"{folder}: holds several drives; choose one, such as {newest[0]}")
+            raise InputError(f"{folder}: holds drives; choose one, such as {newest[0]}")
+        if not (folder / layout.MANIFEST).exists():
+            raise InputError(f"{folder}: not a recorded drive, which has a {layout.MANIFEST}")
         self.folder = folder
         self.manifest = read_json(folder / layout.MANIFEST, layout.DriveManifest, "drive manifest")
         self._logs = [
@@ -51,9 +53,7 @@ class RecordedDrive:
 
         advisor = None
         for tick, model in self.ticks():
-            if (
-                advisor is None or tick.index != self._index + 1
-            ):  # segments before this one are gone
+            if advisor is None or tick.index != self._index + 1:  # earlier segments are gone
                 advisor = Advisor(predictor(model))
             advisor.predictor, self._index = predictor(model), tick.index
             yield advisor.step(tick)

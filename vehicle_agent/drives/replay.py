@@ -30,10 +30,10 @@ from vehicle_agent.sensors.video import VideoFile
 
 @dataclass(frozen=True)
 class Footage:
-    cabin: Path
+    cabin: Path | str
     readings: Iterable[Reading] = ()
     can_offset_s: float = 0.0  # the time in the log at the cabin video's first frame
-    road: Path | None = None
+    road: Path | str | None = None
     road_map: Path | None = None
     driver_side: DriverSide = "auto"
     mirrored: bool = False
@@ -52,9 +52,9 @@ class Replay:
 
 def replay_footage(
     footage: Footage,
-    model: Path | None = None,
+    model: Path | str | None = None,
     backend: Backend = "onnxruntime",
-    activity: Path | None = None,
+    activity: Path | str | None = None,
 ) -> Replay:
     cabin = VideoFile(footage.cabin, Mounting(mirrored=footage.mirrored))
     road = VideoFile(footage.road) if footage.road else None
@@ -65,7 +65,7 @@ def replay_footage(
     perceiver.activity = _activity_reader(activity, load)
     ticks = perceive_footage(perceiver, cabin, footage.readings, footage.can_offset_s, road)
     return Replay(
-        footage.cabin.name,
+        Path(footage.cabin).name,
         cabin.announced_s,
         map(advisor.step, ticks),
         lambda: perceiver.view,
@@ -74,20 +74,20 @@ def replay_footage(
 
 
 def replay_drive(
-    folder: Path,
-    model: Path | None = None,
+    folder: Path | str,
+    model: Path | str | None = None,
     backend: Backend = "onnxruntime",
-    activity: Path | None = None,
+    activity: Path | str | None = None,
 ) -> Replay:
-    drive = RecordedDrive(folder)
+    drive = RecordedDrive(Path(folder))
     load = _loader(backend)
     outcomes = drive.outcomes(load, Bundle.load(model) if model else None)
     # Its activities are in its ticks; a model only adds the report's maps.
     reader = _activity_reader(activity, load)
-    return Replay(folder.resolve().name, drive.seconds, outcomes, drive.view, reader)
+    return Replay(drive.folder.resolve().name, drive.seconds, outcomes, drive.view, reader)
 
 
-def _activity_reader(model: Path | None, load: Loader) -> ActivityReader | None:
+def _activity_reader(model: Path | str | None, load: Loader) -> ActivityReader | None:
     return ActivityReader(ActivityBundle.load(model), load) if model else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,13 @@ _COLUMNS = (
 HEADER = ",".join(_COLUMNS) + "\n"
 _FORMAT_1 = HEADER.replace(",activity", "")
 _FLAGS = {f"vehicle.{field.name}" for field in fields(VehicleState) if field.type == bool | None}
-_FLAGS.add("face_in_frame")
+_READERS = [
+    "1".__eq__ if column in {*_FLAGS, "face_in_frame"} else float
+    for column in _COLUMNS[3 : -1 - len(FEATURES)]
+]
+_LOOK, _CALIBRATION, _VEHICLE = (
+    slice(*ends) for ends in pairwise(accumulate([3, *(len(fields(k)) for k in _PARTS.values())]))
+)
 
 
 def tick_row(tick: Tick, model: str) -> str:
@@ -62,23 +69,21 @@ def read_ticks(path: Path) -> Iterator[tuple[Tick, str]]:
 
 def _parse(line: str) -> tuple[Tick, str]:
     index, model, faults, *cells, activity = line.split(",")
-    values: dict[str, Any] = {
-        column: None if not cell else cell == "1" if column in _FLAGS else float(cell)
-        for column, cell in zip(_COLUMNS[3:-1], cells, strict=True)
-    }
-    parts = {
-        part: kind(*(values[f"{part}.{field.name}"] for field in fields(kind)))
-        for part, kind in _PARTS.items()
-    }
-    if parts["look"].head_yaw_deg is None:
-        parts["look"] = None
-    features = np.array(cells[-len(FEATURES) :], np.float32)
-    own = {name: values[name] for name in _COLUMNS[3:6]}
-    return Tick(
-        int(index),
-        features,
+    scalars, features = cells[: -len(FEATURES)], cells[-len(FEATURES) :]
+    values: list[Any] = [
+        read(cell) if cell else None for read, cell in zip(_READERS, scalars, strict=True)
+    ]
+    face_in_frame, camera_yaw_deg, lane_offset = values[:3]
+    tick = Tick(
+        index=int(index),
+        features=np.array(features, np.float32),
+        face_in_frame=face_in_frame,
+        camera_yaw_deg=camera_yaw_deg,
+        look=None if values[_LOOK.start] is None else Look(*values[_LOOK]),
+        calibration=Calibration(*values[_CALIBRATION]),
+        vehicle=VehicleState(*values[_VEHICLE]),
+        lane_offset=lane_offset,
         activity=activity or None,
         faults=tuple(faults.split()),
-        **own,
-        **parts,
-    ), model
+    )
+    return tick, model

@@ -54,9 +54,8 @@ def _track(video: Path, tracker: FaceTracker) -> brain4cars.Track:
     path = video.with_name(f"params_{video.parent.name}.mat")
     try:
         # By position, as the data set's own scripts read them.
-        _, start, end, lanes, frames = list(loadmat(path, simplify_cells=True)["params"].values())[
-            :5
-        ]
+        params = loadmat(path, simplify_cells=True)["params"]
+        _, start, end, lanes, frames, *_ = params.values()
         speeds = [np.ravel(next(iter(each.values()))) for each in np.atleast_1d(frames)]
         first, last = int(start), int(end)
         roads = brain4cars.roads_of(lanes, [float(each[0]) if len(each) else -1 for each in speeds])

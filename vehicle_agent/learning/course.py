@@ -1,5 +1,4 @@
-"""One task's learning on a unit: following the fleet's notices, and keeping the right model
-live."""
+"""One task's learning on a unit: following the fleet, and keeping the right model live."""
 
 import logging
 import time
@@ -12,16 +11,15 @@ from driver_models.bundle import STARTER, Bundle, SealedBundle
 from driver_models.federated.plan import Plan
 from driver_models.intention.predictor import Predictor
 from fleet_link.client import FleetClient
-from fleet_link.messages import Notice, Update
+from fleet_link.messages import Notice
 from fleet_link.settings import LinkSettings
 from fleet_link.topics import Packet, TaskName
-from foreglance.errors import InputError
+from foreglance.errors import InputError, describe
 from vehicle_agent.advisor import NO_MODEL
 from vehicle_agent.learning.profile import Job, Learned, profile_of
 from vehicle_agent.learning.schedule import Schedule
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.config import ActivityConfig
-from vehicle_agent.live.threads import describe
 from vehicle_agent.perception.activity import ActivityReader
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,6 @@ class Course(ABC):
         self.retry_at = -inf
         self._schedule = Schedule(self.profile, config.learning, time.monotonic())
         self._served: tuple[str | None, Path | None] | None = None
-        self._offered: tuple[FleetClient, Update] | None = None
 
     @property
     def _notice(self) -> Notice | None:
@@ -65,15 +62,9 @@ class Course(ABC):
     def offer(self, learned: Learned) -> list[Packet]:
         """Once: from then on the client repeats it."""
         client, update = self.client, learned.update
-        if not (client and client.notice and update and update.round == client.notice.round):
-            return []
-        if self._offered == (client, update) or not client.notice.invites(client.name):
-            return []
-        packets, self._offered = (
-            client.offer(update, self.profile.get(update.weights)),
-            (client, update),
-        )
-        return packets
+        if client and update and client.awaits(update):
+            return client.offer(update, self.profile.get(update.weights))
+        return []
 
     def next_job(self, learned: Learned) -> Job | None:
         return self._schedule.next_job(learned, self.client, self.fallback(), time.monotonic())

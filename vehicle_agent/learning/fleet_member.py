@@ -33,11 +33,9 @@ class FleetMember:
         tasks: Sequence[TaskName] = ("intention",),
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._settings, self._renewed, self._describe_unit = (
-            settings,
-            folder / "certificate.pem",
-            describe_unit,
-        )
+        self._settings = settings
+        self._renewed = folder / "certificate.pem"
+        self._describe_unit = describe_unit
         self._databases = {
             task: sqlite3.connect(folder / f"{PREFIXES[task]}link.sqlite") for task in tasks
         }

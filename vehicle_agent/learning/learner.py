@@ -8,7 +8,7 @@ from functools import cache
 from fleet_link.messages import Heartbeat
 from fleet_link.settings import read_link
 from foreglance import __version__
-from foreglance.errors import InputError
+from foreglance.errors import InputError, describe
 from vehicle_agent.advisor import NO_MODEL
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.learning.course import ActivityCourse, Course, IntentionCourse
@@ -18,7 +18,7 @@ from vehicle_agent.learning.profile import Learned
 from vehicle_agent.learning.training_process import TrainingFailed, TrainingProcess
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.load import Shed
-from vehicle_agent.live.threads import Mailbox, describe
+from vehicle_agent.live.threads import Mailbox
 from vehicle_agent.tick import Tick
 
 RETRY_S = 300.0
@@ -31,9 +31,8 @@ class Learner:
         config = agent.config
         self._link = read_link(config.fleet) if config.fleet else None
         self._courses: list[Course] = [IntentionCourse(agent, self._link)]
-        self._courses += (
-            [ActivityCourse(agent, self._link, config.activity)] if config.activity else []
-        )
+        if config.activity:
+            self._courses.append(ActivityCourse(agent, self._link, config.activity))
         self._member: FleetMember | None = None
         self._training: tuple[Course, TrainingProcess] | None = None
 

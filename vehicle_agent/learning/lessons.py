@@ -1,5 +1,4 @@
-"""A unit's part in a round of each task. Only the trainer's process imports this, as it needs
-torch."""
+"""A unit's part in a round of each task. It needs torch, so only the trainer imports it."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -82,10 +81,8 @@ class ActivityLesson:
         network = self._network(shared, personal)
         listen = job.report and job.approved is not None
         fedgkt.train_on_vehicle(self._plan, network, self._training, job.round, job.vehicle, listen)
-        upload, own = (
-            fedgkt.upload_of(network, self._training).encode(),
-            own_part(weights_of(network)),
-        )
+        upload = fedgkt.upload_of(network, self._training).encode()
+        own = own_part(weights_of(network))
         return Trained(Personal(own), upload + encode_weights(own) * self._plan.averaged)
 
     def _network(self, shared: Weights, personal: Personal | None) -> ActivityNetwork:

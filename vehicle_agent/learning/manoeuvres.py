@@ -50,27 +50,17 @@ def find_labels(samples: Sequence[Sample] | Series, first_tick: int = 0) -> list
     from_gnss[:-SECOND] = (heading[:-SECOND] - heading[SECOND:] + 180) % 360 - 180
     yaw_rate = np.where(np.isnan(measured), from_gnss, measured)
     yaw_rate = np.convolve(yaw_rate, np.ones(11) / 11, "same")
-    crossing = -np.nan_to_num(
-        np.diff(offset, prepend=offset[0])
-    ).round()  # +1 over a line to the left
-
+    crossing = -np.nan_to_num(np.diff(offset, prepend=offset[0])).round()  # +1 is to the left
     drift_m, changes = _lane_changes(speed_kmh, measured, signal, offset, crossing)
     found = [*_turns(speed_kmh, yaw_rate), *changes]
     labels = []
     for onset, side, name in found:
         signals = side * signal[max(onset - 3 * SECOND, 0) : onset + 3 * SECOND]
         if signals.min() >= 0:
-            labels.append(
-                Label(
-                    first_tick + onset,
-                    f"{'left' if side > 0 else 'right'}_{name}",
-                    bool(signals.any()),
-                )
-            )
-
-    steady = (abs(yaw_rate) < STRAIGHT_DEG_S) & (drift_m < STRAIGHT_DRIFT_M) | np.isnan(
-        yaw_rate
-    ) & ~np.isnan(offset)
+            kind = f"{'left' if side > 0 else 'right'}_{name}"
+            labels.append(Label(first_tick + onset, kind, bool(signals.any())))
+    steady = (abs(yaw_rate) < STRAIGHT_DEG_S) & (drift_m < STRAIGHT_DRIFT_M)
+    steady |= np.isnan(yaw_rate) & ~np.isnan(offset)
     steady &= (speed_kmh >= LANE_CHANGE_KMH) & (signal == 0) & (crossing == 0)
     steady &= ~np.isnan(measured) | ~np.isnan(offset)  # GNSS alone would miss a lane change
     span = 2 * WINDOW_TICKS
@@ -116,9 +106,8 @@ def _lane_changes(
         metres = abs(amplitude) * seconds**2 / (2 * np.pi)
         drift_m[starts] = np.fmax(drift_m[starts], metres * (fit > FIT_SIGNALLED / 2))
         signalled = np.sign(amplitude) * np.correlate(signal, ones) > 0
-        camera_blind = (
-            np.correlate(np.isnan(offset), ones) > len(shape) / 4
-        )  # else it would see a crossing
+        # A camera that sees the lane would see the crossing.
+        camera_blind = np.correlate(np.isnan(offset), ones) > len(shape) / 4
         likely = (fit > np.where(signalled, FIT_SIGNALLED, FIT_UNSIGNALLED)) & camera_blind
         speeds = sliding_window_view(speed_kmh, len(shape))
         likely &= speeds[:, -1] < STEADY_SPEED * speeds[:, 0]  # a slip road winds as it speeds up

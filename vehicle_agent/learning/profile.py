@@ -29,9 +29,7 @@ MIN_TRAINING_CLIPS, MIN_HELD_OUT_CLIPS = 3, 10
 
 class Learned(Document):
     format: Literal[1] = 1
-    lineage: str = (
-        ""  # such as the fleet and its epoch; when it changes, all that follows is dropped
-    )
+    lineage: str = ""  # such as the fleet and its epoch; a change drops all that follows
     personal: Blob | None = None
     coefficients: dict[str, float] = {}
     newest_clip: int = 0  # that has been trained on
@@ -60,10 +58,8 @@ class DriverProfile:
 
     def __init__(self, folder: Path, task: TaskName = "intention") -> None:
         self.folder, self.task = folder, task
-        self.clips, self.images = (
-            ClipStore(folder / "clips"),
-            ImageStore(folder / "images.safetensors"),
-        )
+        self.clips = ClipStore(folder / "clips")
+        self.images = ImageStore(folder / "images.safetensors")
         self._read: tuple[bytes, Learned] = b"{}", Learned()
 
     def census(self) -> Census:
@@ -79,12 +75,9 @@ class DriverProfile:
 
     def load(self, folder: Path | None) -> SealedBundle | None:
         """None for a damaged bundle too, as the one before it will do."""
+        kind = ActivityBundle if self.task == "activity" else Bundle
         try:
-            return (
-                (ActivityBundle if self.task == "activity" else Bundle).load(folder)
-                if folder
-                else None
-            )
+            return kind.load(folder) if folder else None
         except (InputError, OSError):
             return None
 

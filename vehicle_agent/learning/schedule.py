@@ -73,8 +73,7 @@ class Schedule:
     def _alone(
         self, learned: Learned, client: FleetClient | None, fallback: Path | None
     ) -> Job | None:
-        """In a fleet, the live model stands in for the global one, as it holds the latest of
-        that."""
+        """In a fleet, the live model holds the latest global one, and so stands in for it."""
         folder = self._profile.model(learned.live) if client and learned.live else fallback
         plan: Plan | ActivityPlan
         start = self._profile.load(folder)

@@ -35,11 +35,8 @@ def run_job(profile: DriverProfile, job: Job) -> None:
     known = Personal(weights(before.personal), before.coefficients) if before.personal else None
     of_fleet = cache(lambda blob: lesson.of_fleet(weights(blob), known))  # checks parity
     changes: dict[str, object] = {"approved": job.approved or before.approved}
-    offered = (
-        [of_fleet(job.approved)]
-        if job.run_fleets and job.approved not in (None, before.approved)
-        else []
-    )
+    news = job.run_fleets and job.approved not in (None, before.approved)
+    offered = [of_fleet(job.approved)] if news else []
     if job.shared:
         trained = lesson.train(weights(job.shared), known)
         changes |= {

@@ -5,14 +5,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from foreglance.errors import describe
 from vehicle_agent.live.health import Health
 
 Item = TypeVar("Item")
 RETRY_S = 0.5
-
-
-def describe(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
 class Supervisor:
@@ -48,8 +45,7 @@ class Supervisor:
 
 
 class Mailbox(Generic[Item]):
-    """Hands items to a consumer in batches. If the consumer falls behind, the oldest are
-    dropped."""
+    """Hands items to a consumer in batches, and drops the oldest if that falls behind."""
 
     def __init__(
         self,
@@ -60,12 +56,10 @@ class Mailbox(Generic[Item]):
         every_s: float | None = None,
     ) -> None:
         """Without `every_s`, each item wakes the consumer at once."""
-        self._supervisor, self._part, self._consume, self._every_s = (
-            supervisor,
-            part,
-            consume,
-            every_s,
-        )
+        self._supervisor = supervisor
+        self._part = part
+        self._consume = consume
+        self._every_s = every_s
         self._items: deque[Item] = deque(maxlen=capacity)
         self._arrived = threading.Event()
         supervisor.start(part, self._run)

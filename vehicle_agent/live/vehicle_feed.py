@@ -10,7 +10,8 @@ from vehicle_agent.live.config import CanConfig, Config
 from vehicle_agent.live.threads import Supervisor
 from vehicle_agent.sensors.can.dbc import EXTENDED
 from vehicle_agent.sensors.can.decoder import Decoder
-from vehicle_agent.sensors.can.logs import frame_of, read_log
+from vehicle_agent.sensors.can.log_file import LogFile, frame_of
+from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.gpsd import MAX_REPORT_BYTES, WATCH, readings_in
 from vehicle_agent.sensors.vehicle import LatestReadings, Reading
 
@@ -84,7 +85,8 @@ def _bus(config: CanConfig, decoder: Decoder) -> Readings:
                 bus.send(can.Message(**_SPEED_REQUEST), timeout=0.1)  # type: ignore[arg-type]
                 polled_at = now
             message = bus.recv(timeout=0.1)
-            readings = decoder.decode(frame_of(message, time.monotonic())) if message else []
+            frame = frame_of(message, time.monotonic()) if message else None
+            readings = decoder.decode(frame.t, frame.frame_id, frame.data) if frame else []
             heard_at = now if readings else heard_at
             yield readings
     raise TimeoutError("none of the profile's messages arrive")
@@ -95,7 +97,7 @@ def _played_log(config: CanConfig, decoder: Decoder) -> Readings:
     assert config.log
     started = time.monotonic()
     due: list[Reading] = []
-    for reading in read_log(config.log, decoder):
+    for reading in read_log(LogFile(config.log), decoder):
         while (wait_s := started + reading.t - time.monotonic()) > 0:
             yield due
             due = []

@@ -1,5 +1,7 @@
 """The cabin video with the face, the probabilities and the alerts drawn on it."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import cv2
@@ -15,11 +17,9 @@ from vehicle_agent.sensors.picture import Pixels
 
 _LONGEST_SIDE, _PANEL_WIDTH, _PANEL_HEIGHT = 720, 280, 320
 _ALERT_SHOWN_S = 3.0
-_TEXT, _BAR, _LEVELS = (
-    (235, 235, 235),
-    (70, 130, 220),
-    {"notice": (255, 210, 60), "warning": (255, 90, 80)},
-)
+_TEXT = (235, 235, 235)
+_BAR = (70, 130, 220)
+_LEVELS = {"notice": (255, 210, 60), "warning": (255, 90, 80)}
 
 
 class AnnotatedVideo:
@@ -27,11 +27,18 @@ class AnnotatedVideo:
         self._writer = VideoWriter(path, TICKS_PER_SECOND)
         self._prediction: Prediction | None = None
         self._alert: Alert | None = None
+        self._painter = ThreadPoolExecutor(1)  # a frame is drawn while the next is tracked
+        self._painting = self._painter.submit(lambda: None)
 
     def close(self) -> None:
-        self._writer.close()
+        with closing(self._writer), self._painter:
+            self._painting.result()
 
     def add(self, outcome: Outcome, view: View | None) -> None:
+        self._painting.result()
+        self._painting = self._painter.submit(self._paint, outcome, view)
+
+    def _paint(self, outcome: Outcome, view: View | None) -> None:
         t = outcome.tick.t
         self._prediction = outcome.prediction or self._prediction
         self._alert = outcome.alerts[0] if outcome.alerts else self._alert

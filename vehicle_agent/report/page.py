@@ -1,5 +1,4 @@
-"""`report.html`: one file that needs no network. It is spooled to disk, so length costs no
-memory."""
+"""`report.html`: one file that needs no network. It is spooled, so length costs no memory."""
 
 import base64
 import json

@@ -4,6 +4,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 
 from vehicle_agent.sensors.picture import Pixels
 
@@ -11,8 +13,7 @@ _MILLISECOND = Fraction(1, 1000)
 
 
 class VideoWriter:
-    """The first picture sets the size. A `.ts` file stays readable if power fails while it is
-    open."""
+    """The first picture sets the size. A `.ts` file stays readable after a power cut."""
 
     def __init__(self, path: Path, frames_per_second: int) -> None:
         self._container = av.open(str(path.resolve()), "w", options={"flush_packets": "1"})
@@ -28,7 +29,8 @@ class VideoWriter:
         if not self._started:
             self._stream.height, self._stream.width = rgb.shape[:2]
             self._started = True
-        frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
+        planes: Pixels = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420))  # FFmpeg is slower
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts, frame.time_base = round(t * 1000), _MILLISECOND
         self._container.mux(self._stream.encode(frame))
 

@@ -32,14 +32,13 @@ class Region:
     y: float
     size: float
     angle_rad: float = 0.0
-    mirrored: bool = False
 
     def to_picture(self, side: int) -> Affine:
         """Maps points of a `side` × `side` crop into the picture."""
-        step, flip = self.size / side, -1 if self.mirrored else 1
+        step = self.size / side
         c, s, half = step * cos(self.angle_rad), step * sin(self.angle_rad), side / 2
-        x, y = self.x - half * (flip * c - s), self.y - half * (flip * s + c)
-        return np.array([[flip * c, -s, x], [flip * s, c, y], [0, 0, 1]])
+        x, y = self.x - half * (c - s), self.y - half * (s + c)
+        return np.array([[c, -s, x], [s, c, y], [0, 0, 1]])
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,10 @@ MAX_GAP_S = 3600.0
 class VideoFile:
     """Iterates (seconds from the first frame, picture). A cut-off file ends at the cut."""
 
-    def __init__(self, path: Path, mounting: Mounting | None = None, threads: int = 2) -> None:
-        require_file(path, "video")
+    def __init__(
+        self, path: Path | str, mounting: Mounting | None = None, threads: int = 2
+    ) -> None:
+        require_file(path := Path(path), "video")
         self._path, self._mounting = path, mounting
         try:
             # An absolute name and one protocol: neither a name nor a playlist can reach a network.

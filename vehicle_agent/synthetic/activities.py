@@ -44,10 +44,8 @@ def rendered_subject(number: int, count: int) -> Iterator[tuple[str, Pixels]]:
     light = np.diag(random.uniform(0.5, 1.1, 3))
     for index in range(count):
         activity = ACTIVITIES[index % len(ACTIVITIES)]
-        seat, pose = (
-            Seat(*random.normal(usual, 0.015).tolist()),
-            Pose(*random.normal(0, (15, 6)).tolist()),
-        )
+        seat = Seat(*random.normal(usual, 0.015).tolist())
+        pose = Pose(*random.normal(0, (15, 6)).tolist())
         yield (
             activity,
             np.asarray(cv2.transform(render_activity(160, 120, seat, pose, activity), light)),

@@ -1,5 +1,4 @@
-"""Renders a driver: a shaded ellipsoid with a nose and a painted face, which the real tracker
-follows."""
+"""Renders a driver that the real tracker follows: a shaded ellipsoid with a painted face."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -102,10 +101,8 @@ def _draw_head(image: Pixels, seat: Seat, pose: Pose) -> None:
 
     px, py, pz = (starts[k] + depth * ray[k] for k in range(3))
     texture = _paint_face(round(pose.eye_yaw_deg / 3) * 3, pose.eyes_open)
-    map_x, map_y = (
-        _TEXTURE / 2 + px * _PER_UNIT,
-        np.where(pz < -0.15, 0, _TEXTURE / 2 - py * _PER_UNIT),
-    )
+    map_x = _TEXTURE / 2 + px * _PER_UNIT
+    map_y = np.where(pz < -0.15, 0, _TEXTURE / 2 - py * _PER_UNIT)
     colour = cv2.remap(texture, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     lit = cv2.multiply(colour, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
     cv2.copyTo(lit, (depth > -9).astype(np.uint8), image[rows, columns])

@@ -6,6 +6,8 @@ only the signals that are asked for.
 
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +26,9 @@ _LAYOUT = re.compile(
     re.VERBOSE,
 )
 _J1939_MARK = re.compile(r'"ProtocolType"\s+"J1939"|_DEF_DEF_\s+"VFrameFormat"\s+"J1939PG"')
+_FLOAT = re.compile(r"SIG_VALTYPE_\s+(\d{1,10})\s+(\w+)\b[\s:]*[12]")
+_PAGES = re.compile(r"SG_MUL_VAL_\s+(\d{1,10})\s+(\w+)\s+(\w+)([^;\n]*)")
+_MOST_SUGGESTED = 8
 _J1939_ANY_SOURCE = 0xFE
 
 
@@ -82,42 +87,48 @@ def _pgn(frame_id: int) -> int:
 class Dbc:
     def __init__(self, path: Path) -> None:
         require_file(path, "DBC", MAX_DBC_BYTES)
-        self.path = path
-        self._text = path.read_text(encoding="utf-8-sig", errors="replace")
+        self.path, text = path, path.read_text(encoding="utf-8-sig", errors="replace")
         self._definitions: dict[str, tuple[int, str]] = {}
+        self._switches: dict[str, str] = {}  # each message's multiplexer
         message_id, message = 0, ""
-        for number, name, signal, layout in _DEFINITION.findall(self._text):
+        for number, name, signal, layout in _DEFINITION.findall(text):
             if name:
                 message_id, message = int(number), name
             elif message:
                 self._definitions.setdefault(f"{message}.{signal}", (message_id, layout))
+                if layout.partition(":")[0].strip() == "M":
+                    self._switches.setdefault(message, signal)
         if not self._definitions:
             raise InputError(f"{path}: no signals found; expected a DBC file, in UTF-8 or ANSI")
+        self._j1939 = "J1939" in text and bool(_J1939_MARK.search(text))
+        self._floats = {(int(number), signal) for number, signal in _FLOAT.findall(text)}
+        self._pages = {(int(n), signal): rest for n, signal, *rest in _PAGES.findall(text)}
 
     def signal(self, typed: str) -> Signal:
-        """By `MESSAGE.SIGNAL`. Letter case and the message may be left out if that is
-        unambiguous."""
-        wanted = typed.strip().lower()
-        names = (
-            [typed]
-            if typed in self._definitions
-            else [
-                name
-                for name in self._definitions
-                if wanted in (name.lower(), name.lower().split(".")[1])
-            ]
-        )
-        if not names:
-            raise InputError(
-                f"{self.path} has no signal {typed}{did_you_mean(typed, self._definitions)}"
-            )
-        if len(names) > 1:
-            raise InputError(
-                f"{self.path}: {typed} is ambiguous; choose from {', '.join(names[:8])}"
-            )
-        return self._parse(names[0], depth=0)
+        """By `MESSAGE.SIGNAL`, in any case. The message may be left out if that is unambiguous."""
+        if typed in self._definitions:
+            return self._parse(typed)
+        wanted, alike = typed.strip().lower(), self._names_with(typed)
+        names = [name for name in alike if wanted in (name.lower(), name.lower().split(".")[1])]
+        if len(names) == 1:
+            return self._parse(names[0])
+        choices = ", ".join((names or alike)[:_MOST_SUGGESTED])
+        if names:
+            raise InputError(f"{self.path}: {typed} is ambiguous; choose from {choices}")
+        hint = f"; it has {choices}" if alike else did_you_mean(typed, self._definitions)
+        raise InputError(f"{self.path} has no signal {typed}{hint}")
 
-    def _parse(self, name: str, depth: int) -> Signal:
+    def signals_with(self, text: str) -> Iterator[Signal]:
+        """Those whose names hold `text`, without the damaged ones."""
+        for name in self._names_with(text):
+            with suppress(InputError):
+                yield self._parse(name)
+
+    def _names_with(self, text: str) -> list[str]:
+        wanted = text.strip().lower()
+        return [name for name in self._definitions if wanted in name.lower()]
+
+    def _parse(self, name: str, depth: int = 0) -> Signal:
         message_id, layout = self._definitions[name]
         unreadable = InputError(f"{self.path}: the definition of {name} is damaged or cut off")
         found = _LAYOUT.match(layout)
@@ -127,48 +138,37 @@ class Dbc:
             scale, offset = float(found["scale"]), float(found["offset"])
         except ValueError:
             raise unreadable from None
-        start, length, little_endian = (
-            int(found["start"]),
-            int(found["length"]),
-            found["order"] == "1",
-        )
+        start, length = int(found["start"]), int(found["length"])
+        little_endian = found["order"] == "1"
         end = start + length if little_endian else (start ^ 7) + length
-        own = rf"\s+{message_id}\s+{name.split('.')[1]}\b"
-        multiplexer, pages = self._multiplexing(name, own, found["page"])
+        multiplexer, pages = self._multiplexing(name, message_id, found["page"])
         frame_id = message_id | EXTENDED if message_id > 0x7FF else message_id  # often unmarked
-        j1939 = frame_id & 0xFF == _J1939_ANY_SOURCE or bool(_J1939_MARK.search(self._text))
         return Signal(
             name=name,
             frame_id=frame_id,
-            by_pgn=j1939 and frame_id >= EXTENDED,
+            by_pgn=frame_id >= EXTENDED and (self._j1939 or frame_id & 0xFF == _J1939_ANY_SOURCE),
             unit=found["unit"],
             bytes_needed=-(-end // 8),
             little_endian=little_endian,
             shift=start if little_endian else -end % 8,
             length=length,
             signed=found["sign"] == "-",
-            is_float=length in (32, 64)
-            and bool(re.search(rf"SIG_VALTYPE_{own}[\s:]*[12]", self._text)),
+            is_float=length in (32, 64) and (message_id, name.split(".")[1]) in self._floats,
             scale=scale,
             offset=offset,
             multiplexer=self._parse(multiplexer, depth + 1) if multiplexer else None,
             pages=pages,
         )
 
-    def _multiplexing(self, name: str, own: str, page: str | None) -> tuple[str, tuple[range, ...]]:
+    def _multiplexing(
+        self, name: str, message_id: int, page: str | None
+    ) -> tuple[str, tuple[range, ...]]:
         if page is None:
             return "", ()
-        message = name.split(".")[0]
-        if extended := re.search(rf"SG_MUL_VAL_{own}\s+(\w+)([^;\n]*)", self._text):
-            switches = [f"{message}.{extended[1]}"]
-            spans = re.findall(r"(\d{1,19})\s*-\s*(\d{1,19})", extended[2])
-        else:
-            switches = [
-                other
-                for other, (_, layout) in self._definitions.items()
-                if other.startswith(f"{message}.") and re.match(r"\s*M\s*:", layout)
-            ]
-            spans = [(page, page)]
-        if not switches or switches[0] not in self._definitions:
+        message, signal = name.split(".")
+        plain = self._switches.get(message, ""), f"{page}-{page}"
+        switch, listed = self._pages.get((message_id, signal), plain)
+        if f"{message}.{switch}" not in self._definitions:
             raise InputError(f"{self.path}: {name} is multiplexed, but its multiplexer is missing")
-        return switches[0], tuple(range(int(low), int(high) + 1) for low, high in spans)
+        spans = re.findall(r"(\d{1,19})\s*-\s*(\d{1,19})", listed)
+        return f"{message}.{switch}", tuple(range(int(low), int(high) + 1) for low, high in spans)

@@ -29,26 +29,25 @@ class Mapping:
     validity: Signal | None
     factor: float
 
-    def read(self, frame: Frame) -> Reading | None:
-        raw = self.signal.raw(frame.data)
+    def read(self, t: float, data: bytes) -> Reading | None:
+        raw, quantity, source = self.signal.raw(data), self.quantity, self.source
         if raw is None:
             return None
         value: float | bool | None
-        if self.validity and not self.validity.raw(frame.data):
+        if self.validity and not self.validity.raw(data):
             value = None
-        elif self.source.off and raw not in self.source.on + self.source.off:
+        elif source.off and raw not in source.on + source.off:
             return None
-        elif not self.quantity.units:
-            value = (raw in self.source.on if self.source.on else raw != 0) != self.source.invert
+        elif not quantity.units:
+            value = (raw in source.on if source.on else raw != 0) != source.invert
         else:
             number = self.signal.physical(raw)
-            if number is None or not abs(number * self.factor) <= self.quantity.limit:
+            if number is None or not abs(number * self.factor) <= quantity.limit:
                 return None
             value = number * self.factor
-            if self.quantity.field == "speed_kmh":
+            if quantity.field == "speed_kmh":
                 value = abs(value)  # some cars count reversing as negative
-        lasts_s = self.source.stale_after_s or self.quantity.lasts_s
-        return Reading(frame.t, self.quantity.field, value, lasts_s)
+        return Reading(t, quantity.field, value, source.stale_after_s or quantity.lasts_s)
 
 
 class Decoder:
@@ -64,9 +63,11 @@ class Decoder:
         """Of VehicleState, in its order."""
         return [each.field for name, each in QUANTITIES.items() if name in self.profile.signals]
 
-    def decode(self, frame: Frame) -> list[Reading]:
-        readings = (mapping.read(frame) for mapping in self.mappings_for(frame.frame_id))
-        known = [reading for reading in readings if reading]
+    def decode(self, t: float, frame_id: int, data: bytes) -> list[Reading]:
+        known = []
+        for mapping in self.mappings_for(frame_id):
+            if reading := mapping.read(t, data):
+                known.append(reading)
         return known + self._yaw_from_steering(known) if self._estimates_yaw else known
 
     def _yaw_from_steering(self, readings: list[Reading]) -> list[Reading]:

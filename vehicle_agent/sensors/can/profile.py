@@ -84,7 +84,8 @@ def choose_profile(
             sources[quantity] = sources[quantity].model_copy(update={"unit": unit})
     if "speed" not in sources:
         raise InputError(
-            "say how to read CAN: --vehicle PROFILE, or --dbc FILE --speed MESSAGE.SIGNAL"
+            "say how to read CAN: --vehicle PROFILE, or --dbc FILE --speed MESSAGE.SIGNAL; "
+            "`vehicle-agent survey` lists a log's signals"
         )
     profile = profile or VehicleProfile(signals=sources)
     changes = {"dbc": dbc or profile.dbc, "channel": channel or profile.channel, "signals": sources}

@@ -5,7 +5,8 @@ do no harm. Only the frames that are wanted are decoded.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedIOBase
@@ -29,20 +30,28 @@ class Syntax:
 
     name: str
     pattern: str
+    gaps: bytes  # what parts a line's words, besides white space
+    id_words: tuple[int, ...]  # where the id can be among them, from 0
     groups: tuple[int, int, int, int] = (0, 1, 2, 3)
     seconds_per_unit: float = 1.0
+    counted: bool = False  # the data starts with its length
     padded_ids: bool = False  # if not, eight digits mean a 29-bit id
 
 
 _SYNTAXES = (
     Syntax(
-        "candump", rf"\(({_TIME})\)[ \t]+(\S{{1,32}})[ \t]+({_HEX}{{3,8}})#(?:#{_HEX})?({_HEX}*)"
+        "candump",
+        rf"\(({_TIME})\)[ \t]+(\S{{1,32}})[ \t]+({_HEX}{{3,8}})#(?:#{_HEX})?({_HEX}*)",
+        gaps=b"#",
+        id_words=(2,),
     ),
     # candump -ta, as it prints to a terminal
     Syntax(
         "candump",
         rf"\(({_TIME})\) +(\S{{1,32}}) +(?:[RT]X \S \S +)?({_HEX}{{3,8}}) +"
         rf"\[\d+\]((?: +{_HEX}{{2}}\b)*)",
+        gaps=b"",
+        id_words=(2, 5),
     ),
     # ASC: classic frames give their length and then their bytes; CAN FD puts more in between
     Syntax(
@@ -50,17 +59,22 @@ _SYNTAXES = (
         rf"(?m)^[ \t]*({_TIME})[ \t]+(?:CANFD +)?(\d+)[ \t]+(?:[RT]x +)?({_HEX}{{1,10}}[xX]?)[ \t]+"
         rf"(?:[RT]x[ \t]+[dD]|(?:[A-Za-z_]\w* +)?[01] [01] {_HEX})[ \t]+"
         rf"(\w{{1,2}}(?:[ \t]+{_HEX}{{1,3}}\b)*)",
+        gaps=b"",
+        id_words=(2, 3, 4),
+        counted=True,
     ),
     Syntax(
         "SavvyCAN",
         rf"(?mi)^(\d{{1,18}})[,;\t]({_HEX}{{1,8}}[,;\t](?:true|false))[,;\t](?:[RT]x[,;\t])?"
         rf"(\d+)[,;\t](\d{{1,2}}(?:[,;\t]{_HEX}{{1,2}})*)",
+        gaps=b",;",
+        id_words=(1,),
         groups=(0, 2, 1, 3),
+        counted=True,
         seconds_per_unit=1e-6,
         padded_ids=True,
     ),
 )
-_COUNTED = _SYNTAXES[2:]  # their data starts with its length
 
 
 def syntax_of(head: bytes) -> Syntax | None:
@@ -77,6 +91,10 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
     relative = re.search(r"(?i)timestamps +relative", opening)
     pattern, (time_at, channel_at, id_at, data_at) = re.compile(syntax.pattern), syntax.groups
 
+    # A system's log may put its own words before each frame.
+    lead = re.split(pattern, opening.replace("\r", "\n"), maxsplit=1)[0].rpartition("\n")[2]
+    places = [place + len(f"{lead}(".split()) - 1 for place in syntax.id_words]
+
     @lru_cache(maxsize=8192)
     def identify(text: str) -> tuple[int, bool]:
         digits = re.split("[xX,;\t]", text)[0]
@@ -87,12 +105,23 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
         frame_id = number | EXTENDED if marked or number > 0x7FF else number
         return frame_id, bool(wanted(frame_id))
 
+    @lru_cache(maxsize=8192)
+    def may_be_wanted(word: bytes) -> bool:
+        try:
+            number = int(word.rstrip(b"xX"), base)
+        except ValueError:
+            return False
+        if base == 10 and len(word) == 8:  # perhaps only the start of a longer one
+            return True
+        return bool(wanted(number) or wanted(number | EXTENDED))
+
     clock, first = 0.0, True
     for block in _whole_lines(file):
-        sifted = _sifted(block, identify) if syntax is _SYNTAXES[0] and not first else block
-        rows: Iterable[tuple[str, ...]] = pattern.findall(sifted)
         if relative:  # each line, frame or not, counts from the line before
-            rows, clock = _with_absolute_times(block, pattern, clock)
+            rows, clock = _with_absolute_times(block.decode("latin-1"), pattern, clock)
+        else:
+            lines = block if first else _sifted(block, syntax.gaps, places, may_be_wanted)
+            rows = pattern.findall(lines.decode("latin-1"))
         for row in rows:
             frame_id, is_wanted = identify(row[id_at])
             if is_wanted or first:
@@ -101,25 +130,35 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
                 first = False
 
 
-def _sifted(block: str, identify: Callable[[str], tuple[int, bool]]) -> str:
-    """The lines of a `candump -l` block with a wanted id, found without reading each line."""
-    text = np.frombuffer(f"\n{' ' * 8}{block}\n".encode("latin-1"), np.uint8)
-    marks, breaks = np.flatnonzero(text == ord("#")), np.flatnonzero(text == ord("\n"))
-    before, which = np.unique(
-        sliding_window_view(text, 8)[marks - 8].view(np.uint64), return_inverse=True
-    )
-    ids = (re.search(f"{_HEX}*$", each.tobytes().decode("latin-1")) for each in before)
-    wanted = np.array([bool(each and each[0] and identify(each[0])[1]) for each in ids], bool)
-    lines = np.unique(np.searchsorted(breaks, marks[wanted[which.ravel()]]))
-    spans = zip((breaks[lines - 1] - 9).clip(0).tolist(), (breaks[lines] - 9).tolist(), strict=True)
-    return "".join([block[start:end] for start, end in spans])
+def _sifted(
+    block: bytes, gaps: bytes, places: list[int], may_be_wanted: Callable[[bytes], bool]
+) -> bytes:
+    """The lines that may have a wanted id, found without reading each line."""
+    block = b"\n" + block + b"\n" + b"? " * (max(places) + 8)  # so that no line runs out of words
+    text = np.frombuffer(block, np.uint8)
+    in_gap = text <= ord(" ")
+    for gap in gaps:
+        in_gap |= text == gap
+    starts, breaks = np.flatnonzero(in_gap[:-1] > in_gap[1:]) + 1, np.flatnonzero(text == ord("\n"))
+    firsts, kept = starts.searchsorted(breaks[:-1]), np.zeros(len(breaks) - 1, bool)
+    for place in places:
+        at = starts[firsts + place]
+        # A word's first eight bytes, as one number, with zeros from its end on.
+        heads, ends = (sliding_window_view(a, 8)[at].view("<u8").ravel() for a in (text, in_gap))
+        heads &= (ends - np.uint64(1)) & ~ends
+        distinct, which = np.unique(heads, return_inverse=True)
+        words = distinct.view("S8").tolist()
+        kept |= np.array(list(map(may_be_wanted, words)), bool)[which]
+    lines = np.flatnonzero(kept)
+    spans = zip(breaks[lines].tolist(), breaks[lines + 1].tolist(), strict=True)
+    return b"".join([block[start:end] for start, end in spans])
 
 
-def _whole_lines(file: BufferedIOBase) -> Iterator[str]:
-    rest = ""
+def _whole_lines(file: BufferedIOBase) -> Iterator[bytes]:
+    rest = b""
     # read1 hands over what a cut-off gzip stream holds before the error that follows it.
     while block := file.read1(_BLOCK_BYTES):
-        lines, _, rest = (rest + block.decode("latin-1").replace("\r", "\n")).rpartition("\n")
+        lines, _, rest = (rest + block.replace(b"\r", b"\n")).rpartition(b"\n")
         rest = rest[-1024:]
         yield lines
     yield rest
@@ -137,11 +176,14 @@ def _with_absolute_times(
 
 
 def _data(text: str, syntax: Syntax, base: int) -> bytes:
-    if syntax not in _COUNTED:
+    if not syntax.counted:
         digits = text.replace(" ", "")
         return bytes.fromhex(digits[: len(digits) & ~1])
-    length, *cells = re.split(r"[\s,;]+", text)
+    length, *cells = text.replace(",", " ").replace(";", " ").split()
     cells = cells[: int(length) if length.isdecimal() else 8]
     if length.isdecimal() and len(cells) < min(int(length), 8):
         return b""  # the line was cut, perhaps within a byte
-    return bytes(int(cell, base) & 0xFF for cell in cells)
+    if base == 16:
+        with suppress(ValueError):  # quick, but only for two digits each
+            return bytes.fromhex(" ".join(cells))
+    return bytes([int(cell, base) & 0xFF for cell in cells])
