@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench timings
 
 demo: .venv/base-installed
 	$(BIN)/vehicle-agent demo --out out/demo
@@ -17,9 +17,10 @@ lint: .venv/dev-installed
 	shellcheck firmware_configs/*.sh .ci/run
 
 bench: .venv/dev-installed .venv-mediapipe/installed .venv-flower/installed
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.fleet_speed
-	$(BIN)/python -m benchmarks.model_speed
+	$(BIN)/python -m benchmarks
+
+timings: .venv/dev-installed
+	$(BIN)/python -m benchmarks.commands
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,11 +7,31 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from foreglance.console import print_table
+
+_START = Path.cwd()  # a benchmark may move to a scratch folder
+
+
+RATIOS = []  # of every comparison in this run
+
+
+def show_comparison(job, peer, rows):
+    """Each row starts with its case, and has a `ratio`."""
+    print(f"\n{job}, against {peer}")
+    print_table(rows)
+    for row in rows:
+        RATIOS.append(
+            {"job": job, "case": next(iter(row.values())), "peer": peer, "ratio": row["ratio"]}
+        )
+
 
 def data_folder() -> Path:
-    return Path(
-        os.environ.get("FOREGLANCE_DATA") or sys.exit("set FOREGLANCE_DATA to the real data")
-    )
+    folder = os.environ.get("FOREGLANCE_DATA") or sys.exit("set FOREGLANCE_DATA to the real data")
+    return _START / folder
+
+
+def program(name: str) -> Path:
+    return Path(sys.executable).with_name(name)
 
 
 def peer_python(name: str) -> str:
@@ -21,12 +41,13 @@ def peer_python(name: str) -> str:
 
 class Cost(NamedTuple):
     wall_s: float
-    peak_mb: float
+    peak_mb: int | None
 
 
 def cost_of(*command: object) -> Cost:
     """A child's peak memory starts from its parent's, so GNU time stands between."""
     started = time.perf_counter()
     timed = ["/usr/bin/time", "--format=%M", *map(str, command)]
-    result = subprocess.run(timed, capture_output=True, text=True, check=True)
-    return Cost(time.perf_counter() - started, int(result.stderr.split()[-1]) * 1024 / 1e6)
+    result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 0, result.stderr
+    return Cost(time.perf_counter() - started, round(int(result.stderr.split()[-1]) * 1024 / 1e6))

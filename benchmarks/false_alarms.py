@@ -23,6 +23,7 @@ from vehicle_agent.perception.lanes import Lanes
 from vehicle_agent.perception.perceiver import Perceiver
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.can.decoder import Decoder
+from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.can.profile import choose_profile
 from vehicle_agent.sensors.picture import Picture
@@ -45,7 +46,7 @@ def motorway():
         ("subaru.log.gz", choose_profile(None, can / "subaru.dbc", **subaru), 52),
     ):
         latest, t = LatestReadings(), start_s
-        for reading in read_log(can / log, Decoder(profile)):
+        for reading in read_log(LogFile(can / log), Decoder(profile)):
             while reading.t > t:
                 states.append(replace(latest.at(t), left_signal=False, right_signal=False))
                 t += 0.04
@@ -90,10 +91,8 @@ def real_clips():
             clips = [data.clips[index].without(*hidden) for index in fold]
             straight = [clip.features for clip in clips if clip.label == STRAIGHT]
             for _ in range(ORDERS):
-                rows, start = (
-                    np.concatenate(random.permutation(straight)),
-                    random.integers(len(car)),
-                )
+                rows = np.concatenate(random.permutation(straight))
+                start = random.integers(len(car))
                 alerts += alerts_for(bundle, rows, cycle(car[start:] + car[:start]))
                 seconds += len(rows) / 25
             for clip in (clip for clip in clips if "lane_change" in CLASSES[clip.label]):
@@ -114,10 +113,8 @@ def real_clips():
 
 
 def rendered_alerts(script):
-    perceiver, advisor = (
-        Perceiver(FaceTracker(face_graphs())),
-        Advisor(Predictor(Bundle.load(STARTER))),
-    )
+    perceiver = Perceiver(FaceTracker(face_graphs()))
+    advisor = Advisor(Predictor(Bundle.load(STARTER)))
     for index in range(round(script.seconds * 25)):
         t = index / 25
         perceiver.see(t, Picture.from_rgb(render_cabin(320, 240, {Seat(): script.pose(t)})))

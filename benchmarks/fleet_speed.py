@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from benchmarks.common import peer_python
+from benchmarks.common import peer_python, show_comparison
 from cloud_aggregator.fleet.authority import Authority
 from cloud_aggregator.fleet.enrolment import init_fleet
 from driver_models.bundle import STARTER, Bundle
@@ -31,10 +31,8 @@ ROUNDS = 20
 
 
 def local_round_s(preset):
-    plan, examples = (
-        Plan(architecture=PRESETS[preset], training_data=()),
-        Examples.of(synthetic_clips("a", Habits(40, 5), 64, 0)),
-    )
+    plan = Plan(architecture=PRESETS[preset], training_data=())
+    examples = Examples.of(synthetic_clips("a", Habits(40, 5), 64, 0))
     weights, durations = initial_weights(plan.architecture), []
     for number in range(3):
         started = time.perf_counter()
@@ -97,7 +95,8 @@ def main(scratch):
         resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     fast, paper = local_round_s("fast"), local_round_s("paper")
-    print_table([{"local_round_s": fast, "paper_preset_s": paper, "ratio": paper / fast}])
+    local = {"clips": 64, "local_round_s": fast, "paper_preset_s": paper, "ratio": paper / fast}
+    show_comparison("A local round", "the paper preset", [local])
     np.savez(scratch / "weights.npz", **decode_weights(Bundle.load(STARTER).weights))
     rows = []
     for count in (8, 32):
@@ -123,7 +122,7 @@ def main(scratch):
                 "ratio": theirs / ours,
             }
         )
-    print_table(rows)
+    show_comparison("A round's overhead", "Flower", rows)
     large = ((count, *our_rounds(scratch / str(count), count, 2)) for count in (100, 1000))
     print_table(
         [

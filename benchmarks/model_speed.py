@@ -6,7 +6,7 @@ import timeit
 import numpy as np
 import torch
 
-from benchmarks.common import data_folder
+from benchmarks.common import data_folder, show_comparison
 from cloud_aggregator.simulation.experiment import Progress
 from cloud_aggregator.simulation.intention import IntentionRun
 from driver_models.activity.architecture import ActivityArchitecture
@@ -14,7 +14,6 @@ from driver_models.activity.classes import AI_CITY
 from driver_models.activity.network import ActivityNetwork
 from driver_models.activity.packaging import to_bundle
 from driver_models.datasets.finder import read_clips
-from foreglance.console import print_table
 from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.sensors.picture import Picture
 
@@ -31,10 +30,8 @@ def frame(server):
     picture, small = Picture.from_rgb(rgb), rgb[:60, :80].copy()
     tensor = torch.from_numpy(small).permute(2, 0, 1)[None].float()
     with torch.inference_mode():
-        ours, eager = (
-            milliseconds(lambda: reader.classifier(small)),
-            milliseconds(lambda: network(tensor)),
-        )
+        ours = milliseconds(lambda: reader.classifier(small))
+        eager = milliseconds(lambda: network(tensor))
     return {
         "network": "with the server's" if server else "ResNet-8",
         "from_1080p_ms": milliseconds(lambda: reader.see(next(clock), picture)),
@@ -53,10 +50,18 @@ def simulated_rounds():
             clips, Progress()
         )
         seconds[f"{preset}_round_s"] = (time.process_time() - started) / rounds
-    return seconds | {"ratio": seconds["paper_round_s"] / seconds["fast_round_s"]}
+    return (
+        {"method": "fedpmr"}
+        | seconds
+        | {"ratio": seconds["paper_round_s"] / seconds["fast_round_s"]}
+    )
+
+
+def main(_scratch=None):
+    torch.set_num_threads(1)
+    show_comparison("An activity frame", "PyTorch", [frame(server) for server in (False, True)])
+    show_comparison("A simulated round", "the paper preset", [simulated_rounds()])
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    print_table([frame(server) for server in (False, True)])
-    print_table([simulated_rounds()])
+    main()

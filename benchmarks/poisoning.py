@@ -34,10 +34,8 @@ class Run:
     seed: int
 
     def __call__(self):
-        plan, random = (
-            Plan(architecture=PRESETS["fast"], training_data=(FLEET_DATA,)),
-            np.random.default_rng(self.seed),
-        )
+        plan = Plan(architecture=PRESETS["fast"], training_data=(FLEET_DATA,))
+        random = np.random.default_rng(self.seed)
         drivers = {clip.driver for clip in self.clips}
         splits = {
             name: split_held_out([clip for clip in self.clips if clip.driver == name])

@@ -105,10 +105,8 @@ def face_in(rgb):
     if not any(tracker.track(step / 5, picture) for step in range(10)):
         return None
     points = tracker.mesh.points[:, :2] * VEHICLE_SIZE[0] / FULL_SIZE[0]
-    (left, top), (right, bottom) = (
-        points.min(axis=0).clip(0).astype(int),
-        points.max(axis=0).astype(int) + 1,
-    )
+    (left, top) = points.min(axis=0).clip(0).astype(int)
+    (right, bottom) = points.max(axis=0).astype(int) + 1
     return np.s_[top:bottom, left:right]
 
 
@@ -180,10 +178,8 @@ def main(model):
     means = np.array(
         [training.pixels[training.labels == k].mean(axis=0) for k in small.labels], np.uint8
     )
-    pictures, rows = (
-        [small.pixels, means],
-        [likeness("the class's mean image", means, small.pixels, boxes)],
-    )
+    pictures = [small.pixels, means]
+    rows = [likeness("the class's mean image", means, small.pixels, boxes)]
     for name, network in (("the paper's cut", papers), ("our cut", ours)):
         decoder = train_decoder(uploaded(network, training), training, random)
         drawn = torch.cat(list(outputs(decoder, uploaded(network, small)))).permute(0, 2, 3, 1)

@@ -1,4 +1,4 @@
-"""The face path, a prediction and a whole replay, each beside its peer in the same run."""
+"""The face path, a prediction, a replay and a CAN log, each beside its peer in the same run."""
 
 import subprocess
 import sys
@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.common import cost_of, data_folder, peer_python
+from benchmarks import inputs
+from benchmarks.common import cost_of, data_folder, peer_python, show_comparison
 from driver_models.bundle import STARTER, Bundle
 from driver_models.features.extractor import FeatureExtractor
 from driver_models.features.names import FEATURES
@@ -18,7 +19,6 @@ from driver_models.features.observations import RoadContext
 from driver_models.intention.architecture import PRESETS
 from driver_models.intention.mtsct import MTSCT
 from driver_models.intention.predictor import Predictor
-from foreglance.console import print_table
 from vehicle_agent.perception.face_networks import face_graphs
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.video import VideoFile
@@ -74,7 +74,12 @@ def prediction():
     with torch.inference_mode():
         calls = lambda: predictor(window), lambda: paper(torch.from_numpy(window)[None]).softmax(2)
         ours, theirs = (np.median(timeit.repeat(call, number=100, repeat=9)) * 10 for call in calls)
-    return {"prediction_ms": ours, "paper_eager_ms": theirs, "ratio": theirs / ours}
+    return {
+        "model": "starter",
+        "prediction_ms": ours,
+        "paper_eager_ms": theirs,
+        "ratio": theirs / ours,
+    }
 
 
 def whole_replay(video, scratch):
@@ -96,8 +101,24 @@ def whole_replay(video, scratch):
         "s": ours.wall_s,
         "peer_s": theirs.wall_s,
         "ratio": theirs.wall_s / ours.wall_s,
-        "peak_mb": round(ours.peak_mb),
-        "peer_mb": round(theirs.peak_mb),
+        "peak_mb": ours.peak_mb,
+        "peer_mb": theirs.peak_mb,
+    }
+
+
+def can_log(kind, suffix, scratch):
+    """With the older Toyota DBC, as cantools refuses the newer."""
+    dbc, log = data_folder() / "can/toyota_2022.dbc", scratch / f"drive{suffix}"
+    log.symlink_to(inputs.can_log(kind, 100))
+    ours = cost_of(
+        sys.executable, "-m", "vehicle_agent", "signals", log, "--vehicle=toyota", "--dbc", dbc
+    )
+    theirs = cost_of(sys.executable, "-m", "benchmarks.can_peer", log, dbc)
+    return {
+        "log": f"{kind}, 100 MB",
+        "s": ours.wall_s,
+        "peer_s": theirs.wall_s,
+        "ratio": theirs.wall_s / ours.wall_s,
     }
 
 
@@ -109,11 +130,13 @@ def main(scratch):
     subprocess.run([*ffmpeg, "9", "-i", turns, "-c", "copy", longer], check=True)
     widen = "-vf", "scale=-2:1080,pad=1920:1080:900:0,fps=30", "-preset", "veryfast"
     subprocess.run([*ffmpeg, "1", "-i", still, *widen, larger], check=True)
-    print_table(
-        [face_path(video, scratch) for video in (turns, still, videos / "face_turns_small.gif")]
-    )
-    print_table([prediction()])
-    print_table([whole_replay(video, scratch) for video in (turns, longer, larger)])
+    faces = [face_path(each, scratch) for each in (still, turns, videos / "face_turns_small.gif")]
+    show_comparison("Frame to features", "MediaPipe", faces)
+    show_comparison("A prediction", "the paper preset in PyTorch", [prediction()])
+    replays = [whole_replay(video, scratch) for video in (turns, longer, larger)]
+    show_comparison("A replay", "OpenCV, MediaPipe and PyTorch", replays)
+    logs = [can_log("candump", ".log", scratch), can_log("asc", ".asc", scratch)]
+    show_comparison("A CAN log", "python-can and cantools", logs)
 
 
 if __name__ == "__main__":
