@@ -101,7 +101,8 @@ class Connection:
             client.subscribe([(topic, 1) for topic in self._subscriptions])
 
     def _note_record(self, record: logging.LogRecord) -> bool:
-        self._note(record.getMessage())
+        for error in (each for each in record.args or () if isinstance(each, OSError)):
+            self._note(describe(error))
         return False
 
     def _note(self, problem: str) -> None:

@@ -4,6 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+NAME_RULE = "up to 64 of A to Z, digits, '.', '_' and '-', starting with a letter or digit"
 AGGREGATOR = "aggregator"
 
 # Each task has its own rounds. The last level of its topics is its prefix, then the kind.

@@ -1,24 +1,35 @@
-"""Every parser that the project wrote, on damaged copies of a good file: it reads it, or raises
-InputError, in bounded time and memory. FOREGLANCE_FUZZ sets the number of tries."""
+"""Every parser that the project wrote, and both ends of the link, on damaged copies of good input.
+
+Each must read it or refuse it, in bounded time and memory. FOREGLANCE_FUZZ sets the tries.
+"""
 
 import os
+import re
 import time
 import tracemalloc
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from cloud_aggregator.fleet.rounds import Rules
 from driver_models.features.names import FEATURES
+from fleet_link import topics
+from fleet_link.messages import AlertReport, Heartbeat
+from fleet_link.topics import Packet
 from foreglance.errors import InputError
+from tests.support.fleet import InProcessFleet, nudge
 from vehicle_agent.commands.can_options import CanOptions
 from vehicle_agent.drives.tick_log import HEADER, read_ticks, tick_row
 from vehicle_agent.extraction.annotations import read_annotations
 from vehicle_agent.extraction.challenge import read_submission, video_ids
 from vehicle_agent.live.config import load_config
+from vehicle_agent.sensors.can.dbc import Dbc
+from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.profile import BUILT_IN
+from vehicle_agent.sensors.can.survey import survey_of
 from vehicle_agent.tick import Tick
 
 
@@ -28,6 +39,11 @@ def log(path):
 
 def dbc(path):
     return CanOptions("obd2", path)._decoder().decode(0, 0x7E8, bytes([3, 0x41, 13, 50]))
+
+
+def survey(path):
+    (log := path.with_suffix(".log")).write_text("(1.0) can0 7E8#03410D32\n")
+    return survey_of(LogFile(log), Dbc(path), "")
 
 
 def profile(path):
@@ -42,6 +58,7 @@ PARSERS = {
     "plain.csv": (log, "time,speed_kmh,left_signal\n0,10.5,1\n0:01,11,0\n"),
     "dated.csv": (log, "time;speed_kmh\n2024-05-01T10:00:59.5Z;10,5\n2024-05-01 10:01:00;11\n"),
     "car.dbc": (dbc, (BUILT_IN / "obd2.dbc").read_text()),
+    "surveyed.dbc": (survey, (BUILT_IN / "obd2.dbc").read_text()),
     "car.toml": (profile, (BUILT_IN / "synthetic.toml").read_text()),
     "agent.toml": (
         load_config,
@@ -81,24 +98,70 @@ EDITS = st.lists(
 )
 
 
+NUMBERS = [b"0", b"1", b"-1", b"2000", b"0.5", b"1e308", b"4611686018427387903", b"9" * 30, b"null"]
+TRIES = int(os.environ.get("FOREGLANCE_FUZZ", "60"))
+
+
+def edited(content, edits):
+    for thousandths, length, patch in edits:
+        at = thousandths * len(content) // 1000
+        content = content[:at] + patch + content[at + length :]
+    return content
+
+
+@contextmanager
+def capped():
+    tracemalloc.start()
+    started = time.process_time()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < 200e6  # importing python-can takes 70
+        assert time.process_time() - started < 5  # a guard against runaway patterns, not a timing
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("name", PARSERS)
-@settings(max_examples=int(os.environ.get("FOREGLANCE_FUZZ", "60")))
+@settings(max_examples=TRIES)
 @given(edits=EDITS)
 @example(edits=[])
 @example(edits=[(600, 0, b"9" * 5000)])
 @example(edits=[(160, 0, b"x")])
 def test_a_damaged_file_is_read_or_named(tmp_path_factory, name, edits):
-    parse, content = PARSERS[name][0], PARSERS[name][1].encode()
-    for thousandths, length, patch in edits:
-        at = thousandths * len(content) // 1000
-        content = content[:at] + patch + content[at + length :]
+    parse, content = PARSERS[name][0], edited(PARSERS[name][1].encode(), edits)
     (path := tmp_path_factory.getbasetemp() / name).write_bytes(content)
-    tracemalloc.start()
-    started = time.process_time()
-    try:
-        with suppress(*[InputError] * bool(edits)):
-            parse(path)
-        assert tracemalloc.get_traced_memory()[1] < 200e6  # importing python-can takes 70
-        assert time.process_time() - started < 5  # a guard against runaway patterns, not a timing
-    finally:
-        tracemalloc.stop()
+    with capped(), suppress(*[InputError] * bool(edits)):
+        parse(path)
+
+
+def test_a_damaged_message_stops_neither_end_and_no_later_round(tmp_path):
+    fleet = InProcessFleet(tmp_path, Rules(1, 2, collect_alerts=True), {"a": 0.01, "b": 0.01})
+    heartbeat = Heartbeat(version="1", model="m", backend="b", faults=("x",), certificate_expires=1)
+    heard = [
+        Packet(topics.up("a", "heartbeat"), heartbeat.encode()),
+        Packet(topics.up("a", "alert"), AlertReport(kind="k", level="warning").encode()),
+    ]
+    fleet.until_round(2, network=lambda packets: heard.extend(packets) or packets)
+    kinds = list({each.topic: each for each in heard if "/b/" not in each.topic}.values())
+    assert {each.kind for each in kinds} >= {"notice", "update", "chunk", "want", "receipt"}
+
+    @settings(max_examples=5 * TRIES)
+    @given(st.sampled_from(kinds), EDITS, st.integers(0, 99), st.sampled_from(NUMBERS))
+    def deliver(packet, edits, place, number):
+        current = b'"round":%d' % fleet.store.notice().round
+        parts = re.split(rb"(?<=[:\[,])(\d[\d.]*)", packet.payload.replace(b'"round":1', current))
+        if len(parts) > 1:  # most edits break the JSON; another number reaches further in
+            parts[1 + 2 * (place % (len(parts) // 2))] = number
+        packet = Packet(packet.topic, edited(b"".join(parts), edits))
+        with capped():
+            if "/up/" in packet.topic:
+                fleet.waiting.append(packet)
+            else:
+                fleet.vehicles["a"].client.step([packet], fleet.now)
+            fleet.step()
+
+    deliver()
+    fleet.vehicles["a"].restart()
+    fleet.join("c", nudge(0.01))
+    fleet.until_round(fleet.store.notice().round + 2)
+    assert np.isfinite(fleet.moved(fleet.store.notice().candidate.version))

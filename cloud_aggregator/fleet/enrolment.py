@@ -1,8 +1,10 @@
 """Sets up a fleet's folder, and lets vehicles in and out."""
 
 import json
+import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import firmware_configs
@@ -10,7 +12,7 @@ from cloud_aggregator.fleet.authority import SERVER_DAYS, VEHICLE_DAYS, Authorit
 from cloud_aggregator.fleet.store import FleetStore
 from driver_models.federated.plan import Plan
 from fleet_link.settings import LinkSettings, read_link
-from fleet_link.topics import AGGREGATOR, is_vehicle_name
+from fleet_link.topics import AGGREGATOR, NAME_RULE, is_vehicle_name
 from foreglance.errors import InputError, did_you_mean
 from foreglance.files import write_atomically
 from foreglance.pages import is_loopback
@@ -33,6 +35,9 @@ def init_fleet(folder: Path, host: str, port: int, tls: bool = True) -> FleetSto
     if tls:
         broker, key = folder / BROKER, new_key()
         write_atomically(broker / "key.pem", key_pem(key), mode=0o600)
+        if os.geteuid() == 0:  # started by root, Mosquitto becomes this user before it reads keys
+            with suppress(LookupError):
+                shutil.chown(broker / "key.pem", "mosquitto")
         write_atomically(
             broker / "certificate.pem", authority.broker_certificate(host, key.public_key())
         )
@@ -51,9 +56,7 @@ def aggregator_link(folder: Path) -> LinkSettings:
 
 def enroll(store: FleetStore, name: str, out: Path, days: int = VEHICLE_DAYS) -> None:
     if not is_vehicle_name(name):
-        raise InputError(
-            f"{name!r} cannot name a vehicle; use up to 64 letters, digits, '.', '_' or '-'"
-        )
+        raise InputError(f"{name!r} cannot name a vehicle; use {NAME_RULE}")
     if (out / LINK).exists():
         raise InputError(f"{out}: already holds an enrolment; choose another --out")
     link, notice = aggregator_link(store.folder), store.notice()

@@ -83,7 +83,7 @@ def clips_of(tracks: Iterable[tuple[Path, Track]], root: Path) -> list[Clip]:
         features = track_features(track, openings)
         opening = track.faces[: TICKS_PER_SECOND : TICKS_PER_SECOND // SAMPLES_PER_SECOND]
         openings.extend(angles_of(face.rotation) for face in opening if face)
-        driver = drivers.get(name, "unknown")
+        driver = drivers.get(name) or "unknown"
         clips.append(
             Clip(name, CLASSES.index(LABELS[label]), features, name[:15], name[:8], driver)
         )

@@ -70,6 +70,8 @@ def test_a_cut_off_log_gives_its_readings_up_to_the_cut(tmp_path, name):
         " 1.5 1 256 Rx d 2 112 23 Length = 9\n",
         "base hex timestamps relative\n 1.0 1 100 Rx d 2 88 13\n"
         " 0.2 1 ErrorFrame\n 0.3 1 100 Rx d 2 70 17\n",
+        '"Time Stamp","ID"\n"0","100","false","Rx.","0","2","88","13"\n'
+        "500000, 100, false, Rx, 0, 2, 70, 17\n",
         "Time Stamp;ID;Extended;Dir;Bus;LEN\n0;00000100;FALSE;Rx;0;2;88;13\n"
         "500000;00000100;FALSE;Rx;0;2;70;17\n",
     ],
@@ -86,6 +88,7 @@ def test_logs_as_people_and_tools_really_save_them(tmp_path, text):
         (b"hello\n", "not a CAN log"),
         (b"(1.0) can0 123#00\n", r"valid CAR.SPEED \(id 0x100\)"),
         (b"(9.0) can0 100#0000\n(1.0) can0 100#0000\n", "time runs backwards"),
+        (b"Time Stamp,ID,Extended\n1.2E+05,100,FALSE,Rx,0,1,8\n", "a spreadsheet"),
         (b"LOGG123", "BLF log is cut off or damaged"),
         (b"\x1f\x8bnonsense", "gzip file is damaged"),
     ],

@@ -185,6 +185,14 @@ def test_a_mirrored_camera_can_be_declared(short_drive, whole):
     assert mirrored[4]["head_yaw_deg"] == pytest.approx(-whole[4]["head_yaw_deg"], abs=5)
 
 
+def test_a_terminal_that_lacks_a_paths_letters_still_gets_the_result(
+    short_drive, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    result = agent("replay", short_drive / "cabin.mp4", "--out", tmp_path / "été")
+    assert result.stdout.endswith("\\xe9t\\xe9/report.html\n")
+
+
 def test_no_face_gives_a_status_and_no_guess(tmp_path):
     with closing(VideoWriter(tmp_path / "dark.mp4", 25)) as video:
         for t in [*np.arange(0, 1, 0.04), *np.arange(2, 3, 0.04)]:

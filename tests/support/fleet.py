@@ -125,8 +125,6 @@ class RealFleet:
         self.page_port = free_port()
         self.store = init_fleet(self.state, "127.0.0.1", self.port)
         self.processes, self.units = {}, {}
-        with (self.state / "broker/mosquitto.conf").open("a") as config:
-            config.write("user root\n")  # the test's folder is private; ignored when not root
         self.start_broker()
 
     def start_broker(self):

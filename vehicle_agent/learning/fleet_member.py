@@ -4,11 +4,13 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
+from pydantic import ValidationError
 
 from fleet_link import topics
 from fleet_link.client import FleetClient
@@ -66,7 +68,8 @@ class FleetMember:
             self._send("heartbeat", heartbeat)
         for packet in packets:
             if packet.kind == "certificate":
-                self._renew(Certificate.model_validate_json(packet.payload).pem.encode())
+                with suppress(ValidationError):  # the next heartbeat asks again
+                    self._renew(Certificate.model_validate_json(packet.payload).pem.encode())
 
     def publish_alerts(self, alerts: list[Alert]) -> None:
         if (notice := self.clients["intention"].notice) and notice.collect_alerts:

@@ -1,5 +1,6 @@
 """The unit's one configuration file. Relative paths start from that file's folder."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,15 +8,20 @@ from platformdirs import user_state_path
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from export.backends import Backend
-from fleet_link.topics import NAME_PATTERN
+from fleet_link.topics import NAME_PATTERN, NAME_RULE
 from foreglance.documents import Document, RelativePath, read_toml
 from vehicle_agent.perception.seats import DriverSide
 from vehicle_agent.sensors.can.profile import VehicleProfile, load_profile
 
 CAMERA_SCHEMES = ("csi:", "gst:", "synthetic:", "rtsp://", "rtsps://", "/dev/video", "/dev/v4l/")
 
-Name = Annotated[str, Field(pattern=NAME_PATTERN), AfterValidator(str.lower)]
 Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(f"use {NAME_RULE}")
+    return name.lower()
 
 
 def _camera_source(source: str, info: ValidationInfo) -> str:
@@ -113,7 +119,7 @@ class Config(Document):
     model: RelativePath | None = None
     face_networks: RelativePath | None = None
     backend: Backend = "auto"
-    driver: Name = "default"
+    driver: Annotated[str, AfterValidator(_folder_name)] = "default"
     driver_side: DriverSide = "auto"
     fleet: RelativePath | None = None  # the link.toml from `cloud-aggregator enroll`
     learning: LearningConfig = LearningConfig()

@@ -77,6 +77,11 @@ class LogFile:
             return "TRC"
         if syntax := text_logs.syntax_of(head):
             return syntax.name
+        if b"time stamp" in head.lower() and b"extended" in head.lower():
+            raise InputError(
+                f"{self.path}: has SavvyCAN's header but none of its frames; if a spreadsheet "
+                "changed its columns or numbers, use the file that SavvyCAN saved"
+            )
         if b"speed" in head[:4096].lower() and not self._zipped:
             return PLAIN_CSV
         raise InputError(f"{self.path}: not a CAN log; expected {FORMATS}, as UTF-8 if it is text")

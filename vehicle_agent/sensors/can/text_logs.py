@@ -18,6 +18,7 @@ from vehicle_agent.sensors.can.dbc import EXTENDED
 from vehicle_agent.sensors.can.decoder import Frame
 
 _BLOCK_BYTES = 2**20
+_NEWLINES = bytes.maketrans(b"\r", b"\n")
 _HEX = "[0-9A-Fa-f]"
 _TIME = r"\d{1,12}(?:[.,]\d{1,9})?"
 
@@ -34,6 +35,7 @@ class Syntax:
     id_words: tuple[int, ...]  # where the id can be among them, from 0
     groups: tuple[int, int, int, int] = (0, 1, 2, 3)
     seconds_per_unit: float = 1.0
+    padding: bytes = b""  # bytes that mean nothing
     counted: bool = False  # the data starts with its length
     padded_ids: bool = False  # if not, eight digits mean a 29-bit id
 
@@ -65,9 +67,10 @@ _SYNTAXES = (
     ),
     Syntax(
         "SavvyCAN",
-        rf"(?mi)^(\d{{1,18}})[,;\t]({_HEX}{{1,8}}[,;\t](?:true|false))[,;\t](?:[RT]x[,;\t])?"
+        rf"(?mi)^(\d{{1,18}})[,;\t]({_HEX}{{1,8}}[,;\t](?:true|false))[,;\t](?:[^\d,;\t\n][^,;\t\n]*[,;\t])?"
         rf"(\d+)[,;\t](\d{{1,2}}(?:[,;\t]{_HEX}{{1,2}})*)",
         gaps=b",;",
+        padding=b'" ',
         id_words=(1,),
         groups=(0, 2, 1, 3),
         counted=True,
@@ -78,21 +81,24 @@ _SYNTAXES = (
 
 
 def syntax_of(head: bytes) -> Syntax | None:
-    text = head.decode("latin-1").replace("\r", "\n")
-    return next((syntax for syntax in _SYNTAXES if re.search(syntax.pattern, text)), None)
+    return next((each for each in _SYNTAXES if re.search(each.pattern, _text(head, each))), None)
+
+
+def _text(head: bytes, syntax: Syntax) -> str:
+    return head.translate(_NEWLINES, syntax.padding).decode("latin-1")
 
 
 def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[Frame]:
     """The log's first frame, which sets its clock, and then every wanted one."""
-    opening = head.decode("latin-1")
     syntax = syntax_of(head)
     assert syntax
+    opening = _text(head, syntax)
     base = 10 if re.search(r"(?im)^\W*base +dec", opening) else 16
     relative = re.search(r"(?i)timestamps +relative", opening)
     pattern, (time_at, channel_at, id_at, data_at) = re.compile(syntax.pattern), syntax.groups
 
     # A system's log may put its own words before each frame.
-    lead = re.split(pattern, opening.replace("\r", "\n"), maxsplit=1)[0].rpartition("\n")[2]
+    lead = re.split(pattern, opening, maxsplit=1)[0].rpartition("\n")[2]
     places = [place + len(f"{lead}(".split()) - 1 for place in syntax.id_words]
 
     @lru_cache(maxsize=8192)
@@ -116,7 +122,7 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
         return bool(wanted(number) or wanted(number | EXTENDED))
 
     clock, first = 0.0, True
-    for block in _whole_lines(file):
+    for block in _whole_lines(file, syntax.padding):
         if relative:  # each line, frame or not, counts from the line before
             rows, clock = _with_absolute_times(block.decode("latin-1"), pattern, clock)
         else:
@@ -154,11 +160,11 @@ def _sifted(
     return b"".join([block[start:end] for start, end in spans])
 
 
-def _whole_lines(file: BufferedIOBase) -> Iterator[bytes]:
+def _whole_lines(file: BufferedIOBase, padding: bytes) -> Iterator[bytes]:
     rest = b""
     # read1 hands over what a cut-off gzip stream holds before the error that follows it.
     while block := file.read1(_BLOCK_BYTES):
-        lines, _, rest = (rest + block.replace(b"\r", b"\n")).rpartition(b"\n")
+        lines, _, rest = (rest + block.translate(_NEWLINES, padding)).rpartition(b"\n")
         rest = rest[-1024:]
         yield lines
     yield rest
