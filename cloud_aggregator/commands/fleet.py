@@ -1,6 +1,7 @@
 """Commands that operate a fleet."""
 
 import json
+import os
 import time
 from pathlib import Path
 from typing import Annotated, Literal
@@ -79,6 +80,7 @@ def serve(
         raise InputError("--average-extractors needs --activity DIR")
     if model and from_scratch:
         raise InputError("give --model or --from-scratch, not both")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch must not spin on the broker's core
     store = FleetStore(state)
     rules = Rules(join_ratio, quorum, deadline_hours * 3600, min_clips, collect_alerts)
     service.choose_first_model(store, rules, model, from_scratch, method)

@@ -82,8 +82,10 @@ def read_images(source: Path, size: tuple[int, int]) -> ImageSet:
             raise InputError(f"{source}: no usable images; expected a folder for each class")
         labels = [class_name(paths[index].parent.name) for index in subjects]
         classes = in_order(labels)
+        for place, index in enumerate(subjects):  # in place, as a copy would double the memory
+            pixels[place] = pixels[index]
         return ImageSet(
-            pixels[list(subjects)],
+            pixels[: len(subjects)],
             np.array([classes.index(label) for label in labels]),
             np.array([paths[index].name for index in subjects]),
             np.array(list(subjects.values())),

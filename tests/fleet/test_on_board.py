@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -162,6 +163,15 @@ def test_a_paused_round_keeps_its_budget_and_a_running_one_is_ended_by_it(tmp_pa
         assert not any(process.finished(pause=True) for _ in range(20_000))
         with pytest.raises(TrainingFailed, match="budget"):
             eventually(lambda: process.finished(pause=False))
+    finally:
+        process.end()
+
+
+def test_the_trainer_takes_one_core_whatever_the_agent_was_given(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    process = TrainingProcess(DriverProfile(tmp_path), job(), budget_s=60)
+    try:
+        assert psutil.Process(process._process.pid).environ()["OMP_NUM_THREADS"] == "1"
     finally:
         process.end()
 

@@ -1,6 +1,7 @@
 """Starts, pauses and ends the trainer."""
 
 import importlib.util
+import os
 import signal
 import subprocess
 import sys
@@ -31,8 +32,15 @@ class TrainingProcess:
             str(profile.folder),
             profile.task,
         ]
+        # torch's threads spin while they wait for each other, which on a busy unit is most of the
+        # time.
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=self._errors, stderr=self._errors
+            command,
+            stdin=subprocess.PIPE,
+            stdout=self._errors,
+            stderr=self._errors,
+            env=environment,
         )
         assert self._process.stdin
         with self._process.stdin as pipe:
