@@ -84,17 +84,14 @@ def print_table(rows: Sequence[Mapping[str, object]], as_json: bool = False) -> 
 @contextmanager
 def progress_bar(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the amount done so far."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    bar = Progress(
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-        disable=not console.is_terminal,
-    )
+    bar = Progress(console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
     with bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.update(task, completed=done)

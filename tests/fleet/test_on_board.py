@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import numpy as np
 import psutil
@@ -163,6 +164,18 @@ def test_a_paused_round_keeps_its_budget_and_a_running_one_is_ended_by_it(tmp_pa
         assert not any(process.finished(pause=True) for _ in range(20_000))
         with pytest.raises(TrainingFailed, match="budget"):
             eventually(lambda: process.finished(pause=False))
+    finally:
+        process.end()
+
+
+def test_a_round_that_a_busy_unit_starves_keeps_its_budget(tmp_path, monkeypatch):
+    process, monotonic = (
+        TrainingProcess(DriverProfile(tmp_path), job(), budget_s=60),
+        time.monotonic,
+    )
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 300)
+    try:
+        assert eventually(lambda: process.finished(pause=False), 200)
     finally:
         process.end()
 

@@ -184,7 +184,7 @@ def test_the_live_page_shows_the_drive_and_sheds_its_picture_under_heat(
         ({"can": {"vehicle": "obd3"}}, "no vehicle profile obd3"),
         ({"can": {"vehicle": "toyota"}}, "needs the car's DBC"),
         ({"gnss": {"map": "town.osm"}}, "gnss.map needs a position"),
-        ({"driver": "../other"}, "driver: String should match"),
+        ({"driver": "../other"}, "driver: use up to 64"),
         ({"backend": "tensorrt"}, "tensorrt back end is not available"),
     ],
 )

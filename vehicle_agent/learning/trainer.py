@@ -1,4 +1,4 @@
-"""One local round: `python -m vehicle_agent.learning.trainer PROFILE TASK < job.json`.
+"""One local round: `python -m vehicle_agent.learning.trainer PROFILE TASK BUDGET_S < job.json`.
 
 It has its own process, so that torch, a crash or a long step cannot touch the warnings.
 """
@@ -85,6 +85,7 @@ if __name__ == "__main__":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.nice(19)
+    signal.setitimer(signal.ITIMER_PROF, float(sys.argv[3]))  # ends it after that processor time
     run_job(
         DriverProfile(Path(sys.argv[1]), cast(TaskName, sys.argv[2])),
         Job.model_validate_json(sys.stdin.buffer.read()),

@@ -10,6 +10,9 @@ import time
 
 from vehicle_agent.learning.profile import DriverProfile, Job
 
+# The budget is processor time, of which a busy unit leaves little. A trainer that hangs uses none.
+_PATIENCE = 20
+
 
 class TrainingFailed(Exception):
     pass
@@ -23,15 +26,10 @@ class TrainingProcess:
     def __init__(self, profile: DriverProfile, job: Job, budget_s: float) -> None:
         if not can_train():
             raise TrainingFailed("torch is not installed")
-        self._left_s, self._checked_at, self._paused = budget_s, time.monotonic(), False
+        self._left_s, self._checked_at, self._paused = budget_s * _PATIENCE, time.monotonic(), False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [
-            sys.executable,
-            "-m",
-            "vehicle_agent.learning.trainer",
-            str(profile.folder),
-            profile.task,
-        ]
+        arguments = str(profile.folder), profile.task, str(budget_s)
+        command = [sys.executable, "-m", "vehicle_agent.learning.trainer", *arguments]
         # torch's threads spin while they wait for each other, which on a busy unit is most of the
         # time.
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -51,19 +49,18 @@ class TrainingProcess:
         now = time.monotonic()
         self._left_s -= 0 if self._paused else now - self._checked_at
         self._checked_at = now
-        if self._process.poll() is None:
-            if self._left_s < 0:
-                raise TrainingFailed("a round ran past learning.budget_s")
+        status = self._process.poll()
+        if status == -signal.SIGPROF or (status is None and self._left_s < 0):
+            raise TrainingFailed("a round ran past learning.budget_s")
+        if status is None:
             if pause != self._paused:
                 self._process.send_signal(signal.SIGSTOP if pause else signal.SIGCONT)
                 self._paused = pause
             return False
-        if self._process.returncode:
+        if status:
             self._errors.seek(0)
             said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise TrainingFailed(
-                said or f"the trainer ended with status {self._process.returncode}"
-            )
+            raise TrainingFailed(said or f"the trainer ended with status {status}")
         return True
 
     def end(self) -> None:

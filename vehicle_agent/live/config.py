@@ -104,7 +104,7 @@ class HeatConfig(Document):
 
 class LearningConfig(Document):
     enabled: bool = True
-    budget_s: float = Field(default=120, gt=0)  # for one round, not counting pauses
+    budget_s: float = Field(default=120, gt=0)  # of processor time, for one round
     alone_after_s: float = Field(default=600, ge=0)  # without a fleet round, before training alone
 
 
