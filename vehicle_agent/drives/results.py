@@ -1,6 +1,5 @@
 """Writes what a replay gives."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -19,7 +18,7 @@ ACTIVITIES, REPORT, VIDEO = "activities.jsonl", "report.html", "annotated.mp4"
 def print_predictions(replay: Replay) -> None:
     for outcome in _with_progress(replay):
         if outcome.prediction:
-            sys.stdout.write(json_line(outcome.prediction))
+            print(json_line(outcome.prediction), end="", flush=True)  # a pipe gets it at once
 
 
 def write_results(replay: Replay, folder: Path, video: bool = False) -> str:

@@ -3,6 +3,7 @@ const COLOURS = ["#aab2bd", "#1f6fd6", "#e0701a", "#12a08c", "#a445c4"];
 const LEFT = 46, RIGHT = 12;
 const canvas = document.querySelector("canvas"), pen = canvas.getContext("2d");
 const figures = [...document.querySelectorAll("figure")];
+const warningsLast = [...figures].sort((a, b) => (a.className === "warning") - (b.className === "warning"));
 const start = seconds[0][0] - 1, end = seconds.at(-1)[0];
 const withheld = row => row[1].startsWith("no_");
 const words = name => name.replaceAll("_", " ");
@@ -73,7 +74,7 @@ function draw() {
     series(panels.probability, rows.map(row => [row[0], withheld(row) ? null : row[2][i]]), colour, i ? 2 : 1.2));
   series(panels.yaw, rows.flatMap(([t, , , , yaws]) => yaws.map((yaw, i) => [t - (yaws.length - 1 - i) / 5, yaw])), "#1c2430", 1.5);
   series(panels.speed, rows.map(row => [row[0], row[3]]), "#1c2430", 1.5);
-  for (const figure of figures) {
+  for (const figure of warningsLast) {
     const px = x(+figure.dataset.t), colour = figure.className === "warning" ? "#d1342b" : "#e0a100";
     line([[px, 14], [px, 376]], colour + "88");
     pen.fillStyle = colour;
