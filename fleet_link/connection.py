@@ -39,8 +39,7 @@ def _tls_context(tls: Tls) -> ssl.SSLContext:
     except OSError as error:  # ssl does not say which file
         raise InputError(
             f"{tls.key.parent}: the link's key or a certificate is missing, damaged or not "
-            "readable "
-            f"by this user ({describe(error)})"
+            f"readable by this user ({describe(error)})"
         ) from error
     return context
 

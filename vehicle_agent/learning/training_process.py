@@ -30,8 +30,7 @@ class TrainingProcess:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         arguments = str(profile.folder), profile.task, str(budget_s)
         command = [sys.executable, "-m", "vehicle_agent.learning.trainer", *arguments]
-        # torch's threads spin while they wait for each other, which on a busy unit is most of the
-        # time.
+        # torch's threads spin while they wait for each other, as they mostly do on a busy unit.
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
             command,

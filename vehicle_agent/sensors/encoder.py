@@ -20,14 +20,15 @@ class VideoWriter:
         options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24", "threads": "1"}
         self._stream = self._container.add_stream("libx264", frames_per_second, options)
         assert isinstance(self._stream, av.VideoStream)
-        self._stream.pix_fmt = "yuv420p"
+        self._stream.codec_context.pix_fmt = "yuv420p"
         self._stream.codec_context.time_base = _MILLISECOND
         self._stream.codec_context.gop_size = 2 * frames_per_second
         self._started = False
 
     def write(self, t: float, rgb: Pixels) -> None:
         if not self._started:
-            self._stream.height, self._stream.width = rgb.shape[:2]
+            codec = self._stream.codec_context
+            codec.height, codec.width = rgb.shape[:2]
             self._started = True
         planes: Pixels = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420))  # FFmpeg is slower
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")

@@ -39,10 +39,10 @@ class VideoFile:
         ):
             raise InputError(f"{path}: holds no video")
         self._stream = streams[0]
-        if self._stream.width * self._stream.height > MAX_PIXELS:
+        codec = self._stream.codec_context
+        if codec.width * codec.height > MAX_PIXELS:
             raise InputError(f"{path}: frames may be at most 8192×4320 pixels")
-        self._stream.thread_type = "AUTO"
-        self._stream.codec_context.thread_count = threads
+        codec.thread_type, codec.thread_count = "AUTO", threads
         self.announced_s: float | None = None
         if self._stream.duration and self._stream.time_base:
             self.announced_s = float(self._stream.duration * self._stream.time_base)

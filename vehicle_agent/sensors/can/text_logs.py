@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedIOBase
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
 from vehicle_agent.sensors.can.dbc import EXTENDED
 from vehicle_agent.sensors.can.decoder import Frame
+from vehicle_agent.sensors.can.sifting import sifted
 
 _BLOCK_BYTES = 2**20
 _NEWLINES = bytes.maketrans(b"\r", b"\n")
@@ -67,7 +65,8 @@ _SYNTAXES = (
     ),
     Syntax(
         "SavvyCAN",
-        rf"(?mi)^(\d{{1,18}})[,;\t]({_HEX}{{1,8}}[,;\t](?:true|false))[,;\t](?:[^\d,;\t\n][^,;\t\n]*[,;\t])?"
+        rf"(?mi)^(\d{{1,18}})[,;\t]({_HEX}{{1,8}}[,;\t](?:true|false))[,;\t]"
+        r"(?:[^\d,;\t\n][^,;\t\n]*[,;\t])?"  # the direction, which older versions lack
         rf"(\d+)[,;\t](\d{{1,2}}(?:[,;\t]{_HEX}{{1,2}})*)",
         gaps=b",;",
         padding=b'" ',
@@ -99,7 +98,8 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
 
     # A system's log may put its own words before each frame.
     lead = re.split(pattern, opening, maxsplit=1)[0].rpartition("\n")[2]
-    places = [place + len(f"{lead}(".split()) - 1 for place in syntax.id_words]
+    shifts = 0, len(f"{lead}(".split()) - 1
+    places = {place + shift for place in syntax.id_words for shift in shifts}
 
     @lru_cache(maxsize=8192)
     def identify(text: str) -> tuple[int, bool]:
@@ -126,7 +126,7 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
         if relative:  # each line, frame or not, counts from the line before
             rows, clock = _with_absolute_times(block.decode("latin-1"), pattern, clock)
         else:
-            lines = block if first else _sifted(block, syntax.gaps, places, may_be_wanted)
+            lines = block if first else sifted(block, syntax.gaps, places, may_be_wanted)
             rows = pattern.findall(lines.decode("latin-1"))
         for row in rows:
             frame_id, is_wanted = identify(row[id_at])
@@ -134,30 +134,6 @@ def text_frames(file: BufferedIOBase, head: bytes, wanted: Wanted) -> Iterator[F
                 t = float(row[time_at].replace(",", ".")) * syntax.seconds_per_unit
                 yield Frame(t, row[channel_at], frame_id, _data(row[data_at], syntax, base))
                 first = False
-
-
-def _sifted(
-    block: bytes, gaps: bytes, places: list[int], may_be_wanted: Callable[[bytes], bool]
-) -> bytes:
-    """The lines that may have a wanted id, found without reading each line."""
-    block = b"\n" + block + b"\n" + b"? " * (max(places) + 8)  # so that no line runs out of words
-    text = np.frombuffer(block, np.uint8)
-    in_gap = text <= ord(" ")
-    for gap in gaps:
-        in_gap |= text == gap
-    starts, breaks = np.flatnonzero(in_gap[:-1] > in_gap[1:]) + 1, np.flatnonzero(text == ord("\n"))
-    firsts, kept = starts.searchsorted(breaks[:-1]), np.zeros(len(breaks) - 1, bool)
-    for place in places:
-        at = starts[firsts + place]
-        # A word's first eight bytes, as one number, with zeros from its end on.
-        heads, ends = (sliding_window_view(a, 8)[at].view("<u8").ravel() for a in (text, in_gap))
-        heads &= (ends - np.uint64(1)) & ~ends
-        distinct, which = np.unique(heads, return_inverse=True)
-        words = distinct.view("S8").tolist()
-        kept |= np.array(list(map(may_be_wanted, words)), bool)[which]
-    lines = np.flatnonzero(kept)
-    spans = zip(breaks[lines].tolist(), breaks[lines + 1].tolist(), strict=True)
-    return b"".join([block[start:end] for start, end in spans])
 
 
 def _whole_lines(file: BufferedIOBase, padding: bytes) -> Iterator[bytes]:
