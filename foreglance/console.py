@@ -1,5 +1,6 @@
 """How both programs talk to a terminal: results on stdout, everything else on stderr."""
 
+import io
 import json
 import logging
 import os
@@ -43,7 +44,8 @@ def run_program(app: Callable[[], object]) -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     for package in ("vehicle_agent", "cloud_aggregator", "driver_models", "export", "fleet_link"):
         logging.getLogger(package).setLevel(logging.INFO)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as stderr does
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a service may have none
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
     # BLAS threads spin on the small matrices here and steal the decoder's core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -9,8 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 def sifted(
     block: bytes, gaps: bytes, places: Collection[int], may_be_wanted: Callable[[bytes], bool]
 ) -> bytes:
-    """The lines that may have a wanted word at one of `places`. White space and `gaps` part
-    words."""
+    """The lines that may have a wanted word at one of `places`. Spaces and `gaps` part words."""
     block = b"\n" + block + b"\n" + b"? " * (max(places) + 8)  # so that no line runs out of words
     text = np.frombuffer(block, np.uint8)
     in_gap = text <= ord(" ")
