@@ -84,7 +84,7 @@ def _rows(
 
 def seconds_in(text: str) -> float:
     """H:MM:SS, M:SS or seconds. A spreadsheet may have made 0:00:07 into 12:00:07 AM."""
-    if text.replace(".", "", 1).isdecimal() and text[0] != "." and len(text) <= 20:
+    if text.replace(".", "", 1).isdecimal() and "." not in (text[0], text[-1]) and len(text) <= 20:
         return float(text)  # the usual case, at a fraction of the cost
     clock = re.sub(r"(?i)^12(:\d\d:\d\d) ?am$", r"0\1", text).replace(",", ".")
     if not re.fullmatch(r"\d{1,20}(:[0-5]?\d){0,2}(\.\d+)?([eE][-+]?0?\d)?", clock):

@@ -35,6 +35,7 @@ def test_a_csv_as_people_save_it_gives_the_clean_ones_speeds(tmp_path, text):
         ("time,speed_kmh\n1,36\n0,36\n", "line 3: time runs backwards"),
         ("time,speed_kmh\n0,36,5\n", "line 2 has more cells"),
         ("time,speed_kmh\n01/02/2024 10:00,36\n", "line 2"),
+        ("time,speed_kmh\n5.,36\n", "'5.' is not seconds"),
         ("time,speed_kmh\n0,fast\n", "'fast' is no possible speed"),
         ("time,speed_kmh\n", "no row has a speed"),
     ],
