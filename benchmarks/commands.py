@@ -11,13 +11,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 from benchmarks import inputs
 from benchmarks.common import Cost, cost_of, data_folder, program
 from driver_models.bundle import STARTER
 from foreglance.console import print_table
-from tests.support.programs import eventually
+from tests.support.programs import chromium, eventually
 from tests.support.unit import Unit
 from vehicle_agent.perception.face_networks import default_folder
 
@@ -109,9 +107,7 @@ def first_prediction(_):
 
 def report_in_browser(minutes):
     cost_of(program("vehicle-agent"), "replay", inputs.recorded_drive(minutes), "--out=.")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+    with chromium() as browser:
         page, started = browser.new_context(offline=True).new_page(), time.perf_counter()
         page.goto(Path("report.html").resolve().as_uri())
         page.locator("figure").last.click()

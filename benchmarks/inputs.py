@@ -5,7 +5,6 @@ Each is made once, and kept in out/bench-inputs.
 
 import gzip
 import shutil
-import subprocess
 import time
 import zipfile
 from dataclasses import replace
@@ -23,6 +22,7 @@ from driver_models.datasets.clip_store import ClipStore
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.intention.predictor import Predictor
 from tests.support.fleet import InProcessFleet
+from tests.support.programs import ffmpeg
 from vehicle_agent.advisor import Advisor
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.drives.replay import Footage, replay_footage
@@ -49,21 +49,17 @@ def kept(suffix=""):
     return decorate
 
 
-def _ffmpeg(*arguments):
-    subprocess.run(["ffmpeg", "-v", "error", *map(str, arguments)], check=True)
-
-
 @kept(".mp4")
 def video_of_height(path, height):
     """Sixteen seconds of a real face that turns and nods, at 30 frames a second."""
     scale = f"scale=-2:{height},pad={height * 16 // 18 * 2}:{height}:{height // 2}:0,fps=30"
     source = data_folder() / "video/face_turns_and_nods.mp4"
-    _ffmpeg("-i", source, "-vf", scale, "-preset", "superfast", path)
+    ffmpeg("-i", source, "-vf", scale, "-preset", "superfast", path)
 
 
 @kept(".mp4")
 def video_of_minutes(path, minutes):
-    _ffmpeg("-stream_loop", -1, "-i", video_of_height(480), "-c", "copy", "-t", 60 * minutes, path)
+    ffmpeg("-stream_loop", -1, "-i", video_of_height(480), "-c", "copy", "-t", 60 * minutes, path)
 
 
 def _rav4_frames():

@@ -19,6 +19,7 @@ from driver_models.features.observations import RoadContext
 from driver_models.intention.architecture import PRESETS
 from driver_models.intention.mtsct import MTSCT
 from driver_models.intention.predictor import Predictor
+from tests.support.programs import ffmpeg
 from vehicle_agent.perception.face_networks import face_graphs
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.video import VideoFile
@@ -126,10 +127,9 @@ def main(scratch):
     videos = data_folder() / "video"
     turns, still = videos / "face_turns_and_nods.mp4", videos / "face_still_eyes_close.mp4"
     longer, larger = scratch / "ten_times_as_long.mp4", scratch / "1080p_30fps.mp4"
-    ffmpeg = "ffmpeg", "-v", "error", "-stream_loop"
-    subprocess.run([*ffmpeg, "9", "-i", turns, "-c", "copy", longer], check=True)
+    ffmpeg("-stream_loop", 9, "-i", turns, "-c", "copy", longer)
     widen = "-vf", "scale=-2:1080,pad=1920:1080:900:0,fps=30", "-preset", "veryfast"
-    subprocess.run([*ffmpeg, "1", "-i", still, *widen, larger], check=True)
+    ffmpeg("-stream_loop", 1, "-i", still, *widen, larger)
     faces = [face_path(each, scratch) for each in (still, turns, videos / "face_turns_small.gif")]
     show_comparison("Frame to features", "MediaPipe", faces)
     show_comparison("A prediction", "the paper preset in PyTorch", [prediction()])

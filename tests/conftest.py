@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.programs import chromium
 from vehicle_agent.perception.face_networks import default_folder, face_graphs
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
@@ -43,13 +44,8 @@ def short_drive(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    from tests.support.programs import require
-
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=require("chromium"), args=quiet)
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture

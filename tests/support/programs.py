@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,15 @@ def aggregator(*arguments, succeeds=True):
 
 def ffmpeg(*arguments):
     subprocess.run([require("ffmpeg"), "-v", "error", "-y", *map(str, arguments)], check=True)
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=require("chromium"), args=quiet)
 
 
 def json_lines(source):

@@ -24,10 +24,13 @@ PLAIN_CSV = "CSV"
 _HEAD_BYTES = 2**16
 
 
+def _id_of(message: "can.Message") -> int:
+    return message.arbitration_id | (EXTENDED if message.is_extended_id else 0)
+
+
 def frame_of(message: "can.Message", t: float) -> Frame:
     is_data = not (message.is_error_frame or message.is_remote_frame)
-    frame_id = message.arbitration_id | (EXTENDED if message.is_extended_id else 0)
-    return Frame(t, str(message.channel), frame_id, bytes(message.data) if is_data else b"")
+    return Frame(t, str(message.channel), _id_of(message), bytes(message.data) if is_data else b"")
 
 
 class LogFile:
@@ -89,7 +92,7 @@ class LogFile:
 
 def _wanted_frames(messages: "Iterable[can.Message]", wanted: text_logs.Wanted) -> Iterator[Frame]:
     for index, each in enumerate(messages):
-        if wanted(each.arbitration_id | EXTENDED * each.is_extended_id) or not index:
+        if wanted(_id_of(each)) or not index:
             yield frame_of(each, each.timestamp)
 
 
