@@ -27,7 +27,7 @@ from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.road_map import load_road_map
 
 _TICK_S = 1 / TICKS_PER_SECOND
-_FRESH_S = 0.015  # rather than start a tick on an older frame, wait for the next
+_EARLY_S = 0.015  # ticks' windows overlap by this, so that a camera's jitter loses no frame
 
 
 class Agent:
@@ -95,13 +95,13 @@ class Agent:
         for index in count(1):
             # A tick runs as soon as its frame arrives, and at its deadline if none does.
             opens = started + (index - 1) * _TICK_S
-            time.sleep(max(opens - time.monotonic(), 0))
+            time.sleep(max(opens - _EARLY_S - time.monotonic(), 0))
             if self._stop_requested:
                 return
             if self.next_shift and index % TICKS_PER_SECOND == 1:
                 self._begin_shift(self.next_shift)
             behind = time.monotonic() > opens + 3 * _TICK_S  # after a stall, catch up first
-            frame = None if behind else cabin.take(opens - _FRESH_S, until=opens + _TICK_S)
+            frame = None if behind else cabin.take(opens - _EARLY_S, until=opens + _TICK_S)
             if frame:
                 self.perceiver.see(frame[0] - started, frame[1])
             now, faults = time.monotonic(), tuple(sorted(self.health.faults))
