@@ -82,10 +82,10 @@ def test_a_late_notice_or_one_of_the_wrong_kind_is_neither_foresight_nor_false()
 def test_the_live_page_shows_the_score_at_once_and_the_fleet_gets_it_each_minute(tmp_path):
     agent = Agent(Config(state_dir=tmp_path, cabin={"source": "synthetic:"}), "default")
     driven = list(outcomes(Scripted(dict.fromkeys((27, 28), "left_lane_change"))))
-    agent.self_score.add(driven[: 58 * 25])
+    agent.self_score.add(driven[: 59 * 25])
     assert Status(agent).state()["self_score"]["foreseen"] == 1
     assert agent.self_score.published == RoadScore()
-    agent.self_score.add(driven[58 * 25 :])
+    agent.self_score.add(driven[59 * 25 :])
     assert SelfScoreMessage(**agent.self_score.published.model_dump()).manoeuvres == 2
 
 

@@ -31,18 +31,21 @@ class MirrorChecks:
         self._settings = settings
 
     def step(self, tick: Tick, driver: DriverState) -> None:
-        self._t, side = tick.t, _side_looked_to(tick, driver)
+        self._t = t = tick.t
+        side = _side_looked_to(tick, driver)
         if self._looking.step(side is not None) >= SHORTEST_LOOK_S and side:
-            self._looked_at[side] = tick.t
+            self._looked_at[side] = t
         unknown = (driver.zone is None and not driver.shut_s) or not tick.calibration.trusted
         if self._unseen.step(unknown) >= UNSEEN_S or not self._looked_at:
-            self._looked_at = dict.fromkeys(SIGNS, tick.t)
+            self._looked_at = dict.fromkeys(SIGNS, t)
+        if not (driver.shut_s or driver.off_road_s):
+            return
         for each in SIGNS:
             longest_s = (
                 self._settings.long_glance_s if each == side else self._settings.mirror_check_s
             )
             if driver.shut_s > BLINK_S or driver.off_road_s > longest_s:
-                self._absent_at[each] = tick.t
+                self._absent_at[each] = t
 
     def may_have_looked(self, side: Side) -> bool:
         return self._t - self._looked_at[side] <= CHECK_LASTS_S

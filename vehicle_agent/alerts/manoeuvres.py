@@ -39,6 +39,7 @@ class ManoeuvreWatch:
         self._settings = settings
         self._detector, self._checks = MoveDetector(), MirrorChecks(settings)
         self._flanks = [_Flank(side) for side in SIGNS]
+        self._busy = False  # with a prediction, a signal or a move, which most ticks lack
 
     def retune(self, settings: WarningSettings) -> None:
         self._settings = settings
@@ -48,19 +49,26 @@ class ManoeuvreWatch:
         self, tick: Tick, intent: str | None, moving: bool, driver: DriverState, impaired: bool
     ) -> list[Alert]:
         """`intent` is this tick's prediction, if it has one. `impaired` is drowsy or distracted."""
-        motion, alerts = motion_of(tick.vehicle, tick.lane_offset), []
+        t, motion = tick.t, motion_of(tick.vehicle, tick.lane_offset)
+        alerts: list[Alert] = []
+        predicted: list[Side] = []
         self._checks.step(tick, driver)
-        for flank in self._flanks:
-            alerts += _follow_prediction(flank, tick.t, intent, moving)
-        predicted = [flank.side for flank in self._flanks if flank.intent]
-        move = self._detector.step(tick.t, motion, predicted)
+        if intent or self._busy:
+            for flank in self._flanks:
+                alerts += _follow_prediction(flank, t, intent, moving)
+            predicted = [flank.side for flank in self._flanks if flank.intent]
+        move = self._detector.step(t, motion, predicted)
+        was_busy, self._busy = self._busy, bool(predicted or move or abs(motion.signal) == 1)
+        if not (was_busy or self._busy):
+            return alerts
         for flank in self._flanks:
             if motion.signal == SIGNS[flank.side]:
-                flank.signalled_at = tick.t
-            _follow_move(flank, tick.t, move)
+                flank.signalled_at = t
             looked = self._checks.may_have_looked(flank.side)
             flank.checked = looked or (flank.checked and flank.move is not None)
-            signalling = tick.t - flank.signalled_at <= FLASH_S
+            _follow_move(flank, t, move)
+            signalling = t - flank.signalled_at <= FLASH_S
+            self._busy |= signalling
             if moving and (flank.intent or flank.move or signalling):
                 alerts += self._unraised(flank, list(self._risks(flank, tick, impaired)))
             else:

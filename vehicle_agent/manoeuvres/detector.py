@@ -53,14 +53,20 @@ class MoveDetector:
         dt, self._t = t - self._t, t
         if not 0 <= dt < _GAP_S:
             self._lane, self._course, dt = LaneTracker(), Course(), 0.0
-        self._lane.step(motion, dt)
-        self._course.step(motion, dt)
-        for side, sign in SIGNS.items():
-            expected = side in predicted or motion.signal == sign
-            if seen := self._by_lane(side, motion, expected) or self._by_course(
-                side, motion, expected
-            ):
-                self._consider(seen)
+        lane, course = self._lane, self._course
+        lane.step(motion, dt)
+        course.step(motion, dt)
+        if (
+            abs(lane.speed_m_s) >= 0.15
+            or abs(course.corner_deg) > TURNED_DEG[True]
+            or abs(course.sideways_m_s) > SIDEWAYS_M_S
+        ):
+            for side, sign in SIGNS.items():
+                expected = side in predicted or motion.signal == sign
+                if seen := self._by_lane(side, motion, expected) or self._by_course(
+                    side, motion, expected
+                ):
+                    self._consider(seen)
         return self._move if t - self._evidence_at < LASTS_S else None
 
     def _consider(self, seen: Move) -> None:

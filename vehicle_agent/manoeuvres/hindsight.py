@@ -1,7 +1,9 @@
-"""Labels a stream of ticks as it goes, some twenty seconds behind."""
+"""Labels a stream of ticks as it goes, up to half a minute behind."""
 
 from collections import deque
 from dataclasses import dataclass
+
+import numpy as np
 
 from driver_models.features.names import TICKS_PER_SECOND as SECOND
 from vehicle_agent.manoeuvres.labels import Label, Survey
@@ -9,7 +11,8 @@ from vehicle_agent.manoeuvres.motion import Motion
 
 SETTLED_AFTER_TICKS = 18 * SECOND  # by then a label can hardly change
 MEMORY_TICKS = 60 * SECOND
-_EVERY_TICKS = 5 * SECOND
+_EVERY_TICKS = 10 * SECOND
+_LATE_TICKS = 10 * SECOND  # a label may first show this long after its onset was settled
 _SAME_TICKS = 4 * SECOND  # an onset shifts a little as more of the road is known
 
 
@@ -22,18 +25,17 @@ class Settled:
 
 class Hindsight:
     def __init__(self) -> None:
-        self._motions: deque[Motion] = deque(maxlen=MEMORY_TICKS)
+        self._motions: list[float] = []  # end to end
         self._given: deque[Label] = deque(maxlen=20)
         self._index = self._unsettled = 0
 
     def add(self, index: int, motion: Motion) -> Settled | None:
         if index != self._index + 1 or not self._motions:
             ended = self.finish()
-            self._motions.clear()
-            self._motions.append(motion)
+            self._motions = list(motion)
             self._index = self._unsettled = index
             return ended
-        self._motions.append(motion)
+        self._motions += motion
         self._index = index
         if index - self._unsettled < SETTLED_AFTER_TICKS + _EVERY_TICKS:
             return None
@@ -44,12 +46,14 @@ class Hindsight:
         return self._settle(self._index + 1) if self._motions else None
 
     def _settle(self, until: int) -> Settled:
-        survey = Survey(self._motions, self._index - len(self._motions) + 1)
+        del self._motions[: -MEMORY_TICKS * len(Motion._fields)]
+        motions = np.fromiter(self._motions, float).reshape(-1, len(Motion._fields))
+        survey = Survey(motions, self._index - len(motions) + 1)
         ticks, self._unsettled = range(self._unsettled, until), until
         new = [
             label
             for label in survey.manoeuvres()
-            if ticks.start - 2 * _EVERY_TICKS <= label.onset < until and not self._was_given(label)
+            if ticks.start - _LATE_TICKS <= label.onset < until and not self._was_given(label)
         ]
         self._given.extend(new)
         return Settled(ticks, new, survey)

@@ -58,6 +58,8 @@ def find_crossings(trace: Trace) -> list[Finding]:
 
 def find_sidesteps(trace: Trace) -> Iterator[Finding]:
     """A lane change is a bump of sideways speed, a lane in area, on a road that curves smoothly."""
+    if np.isnan(trace.offset_m).sum() < 3 * SECOND or not trace.has_course.any():
+        return
     push_m_s = np.radians(trace.turned_deg) * np.nan_to_num(trace.speed_kmh) / 3.6
     sideways_m_s = np.cumsum(push_m_s)[::_STRIDE]
     fits = np.array(

@@ -15,6 +15,7 @@ LANE_LOST_S = 0.7
 _REPEATED_S = 0.5
 ROAD_MEMORY_S, DRIFT_MEMORY_S = 5.0, 2.5
 CALM_M_S, CALM_FOR_S = 0.12, 5.0
+_NO_CORNER_KMH = 60.0
 
 
 class LaneTracker:
@@ -30,8 +31,11 @@ class LaneTracker:
         self._reading_m = nan
 
     def step(self, motion: Motion, dt: float) -> None:
-        self._predict(self._push_m_s2(motion, dt), dt)
         reading_m = motion.offset_m
+        if self.unseen_s > LANE_LOST_S and isnan(reading_m):
+            self.unseen_s += dt
+            return
+        self._predict(self._push_m_s2(motion, dt), dt)
         # Ticks repeat a slower sensor's last reading, which is no new evidence.
         if isnan(reading_m) or (reading_m == self._reading_m and self.unseen_s < _REPEATED_S):
             return
@@ -97,8 +101,11 @@ class Course:
             self.sideways_m_s += (push_m_s2 - self.sideways_m_s / DRIFT_MEMORY_S) * dt
         self._calm_s = self._calm_s + dt if abs(self.sideways_m_s) < CALM_M_S else 0.0
         self.since_calm_s = 0.0 if self._calm_s >= CALM_FOR_S else self.since_calm_s + dt
-        if motion.speed_kmh >= CREEPING_KMH:
+        if CREEPING_KMH <= motion.speed_kmh <= _NO_CORNER_KMH:
             self._follow_corner(motion, dt)
+        elif self._turns and motion.speed_kmh > _NO_CORNER_KMH:
+            self._turns.clear()
+            self.corner_deg, self._heading_deg = 0.0, nan
 
     def _follow_corner(self, motion: Motion, dt: float) -> None:
         yaw_rate = motion.yaw_rate_deg_s

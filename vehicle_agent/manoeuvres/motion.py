@@ -41,17 +41,16 @@ def motion_of(vehicle: VehicleState, camera_offset: float | None = None) -> Moti
     if offset_m is None and camera_offset is not None:
         offset_m = camera_offset * width_m
     left, right = vehicle.left_signal, vehicle.right_signal
-    signal = None if left is None and right is None else bool(left) - bool(right)
     speed_kmh = vehicle.gnss_speed_kmh if vehicle.speed_kmh is None else vehicle.speed_kmh
-    values = (
-        0 if vehicle.reverse else speed_kmh,
-        vehicle.yaw_rate_deg_s,
-        vehicle.heading_deg,
-        signal,
-        offset_m,
+    yaw_rate, heading = vehicle.yaw_rate_deg_s, vehicle.heading_deg
+    return Motion(
+        0 if vehicle.reverse else nan if speed_kmh is None else speed_kmh,
+        nan if yaw_rate is None else yaw_rate,
+        nan if heading is None else heading,
+        nan if left is None and right is None else (left or 0) - (right or 0),
+        nan if offset_m is None else offset_m,
         width_m,
     )
-    return Motion(*[nan if value is None else value for value in values])
 
 
 def states_of_log(readings: Iterable[Reading]) -> Iterator[tuple[int, VehicleState]]:

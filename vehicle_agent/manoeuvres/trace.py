@@ -27,7 +27,7 @@ class Finding:
 
 class Trace:
     def __init__(self, motions: Sequence[Motion] | Series) -> None:
-        columns = np.array(motions, float).T
+        columns = np.asarray(motions, float).T
         self.speed_kmh, yaw_rate, heading, self.signal, self.offset_m, self.width_m = columns
         self.has_yaw_rate = ~np.isnan(yaw_rate)
         self.has_course = self.has_yaw_rate | ~np.isnan(heading)

@@ -20,13 +20,15 @@ _GLITCH_M = 11  # a median this long removes a receiver's wild headings
 
 
 def find_turns(trace: Trace) -> Iterator[Finding]:
+    if not (trace.speed_kmh <= FASTEST_SIGNALLED_KMH).any():
+        return
     speed_kmh = np.nan_to_num(trace.speed_kmh)
     travelled_m = np.cumsum(speed_kmh) / 3.6 / SECOND
     ticks = np.searchsorted(travelled_m, np.arange(travelled_m[-1]))  # at each metre
     if len(ticks) < _GLITCH_M:
         return
     course = np.pad(np.cumsum(trace.turned_deg)[ticks], _GLITCH_M // 2, "edge")
-    course = np.median(sliding_window_view(course, _GLITCH_M), axis=1)
+    course = np.sort(sliding_window_view(course, _GLITCH_M))[:, _GLITCH_M // 2]
     corner, circle = (_change(course, metres) for metres in (CORNER_M, CIRCLE_M))
     speeds = speed_kmh[ticks]
     for sign in (1, -1):
