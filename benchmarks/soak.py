@@ -84,6 +84,7 @@ def main(folder, minutes):
     try:
         unit = add_unit(fleet, folder)
         fleet.serve("--quorum=1", "--self-taught", "--collect-alerts")
+        psutil.Process(fleet.processes["aggregator"].pid).nice(19)  # it is not on a real unit
         process = psutil.Process(unit.start().process.pid)
         process.cpu_percent()
         memory_mb, faults = drive(fleet, unit, minutes)

@@ -3,6 +3,7 @@
 import logging
 import queue
 import signal
+import sys
 from logging.handlers import QueueHandler, QueueListener
 
 from vehicle_agent.drivers.choice import driver_at_start
@@ -17,12 +18,15 @@ from vehicle_agent.serving.policies import policies_of
 
 log = logging.getLogger(__name__)
 
+_GIL_TURN_S = 0.001  # by default, a side thread holds the pipeline up for 5 ms at each library call
+
 
 def serve(config: Config) -> None:
     desk = Desk(config.state_dir)
     agent = Agent(config, driver_at_start(config))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: agent.request_stop())
+    sys.setswitchinterval(_GIL_TURN_S)
     _log_without_blocking()
     if config.page.enabled:
         start_page(agent)

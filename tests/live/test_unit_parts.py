@@ -1,4 +1,5 @@
 import json
+import time
 from unittest.mock import create_autospec
 
 import gpiod
@@ -6,7 +7,9 @@ from gpiod.line import Value
 
 from tests.support.programs import agent
 from vehicle_agent.alerts import sinks
+from vehicle_agent.live.health import Health
 from vehicle_agent.live.load import LoadMonitor, Shed, hottest_c
+from vehicle_agent.live.threads import Supervisor
 
 
 def findings(unit, *options, succeeds=True):
@@ -70,6 +73,24 @@ def test_overload_sheds_work_in_order_and_calm_restores_it():
         Shed.TRAINING,
         Shed.NOTHING,
     ]
+
+
+def test_work_comes_back_when_the_camera_stops_after_slow_frames():
+    monitor = LoadMonitor(85)
+    monitor.record_latency(0.06)
+    monitor.step(50)
+    assert monitor.shed == Shed.TRAINING
+    for _ in range(30):
+        monitor.step(50)
+    assert monitor.shed == Shed.NOTHING
+
+
+def test_one_slow_writer_gets_all_of_the_time_to_stop():
+    supervisor = Supervisor(Health())
+    supervisor.start("writer", lambda: time.sleep(0.8))
+    for number in range(100):
+        supervisor.start(str(number), supervisor.stopping.wait)
+    assert supervisor.stop(within_s=10)
 
 
 def test_a_gpio_pulse_ends_low(monkeypatch):

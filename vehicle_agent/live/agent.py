@@ -145,6 +145,9 @@ class Agent:
         self.load.step(hottest_c(self.config.heat.zones))
         if self.runtime.falls_short:
             self.health.fail("tensorrt", "a graph runs on the CPU instead")
+        else:
+            self.health.recover("tensorrt")
         if self.perceiver.tracker.seats.in_doubt:
             self.health.fail("choice_of_driver", "two people sit in front; set driver_side")
+        self.health.recover("load_monitor")
         self.supervisor.stopping.wait(1)

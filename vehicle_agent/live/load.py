@@ -37,6 +37,7 @@ class LoadMonitor:
     def __init__(self, shed_above_c: float) -> None:
         self._shed_above_c = shed_above_c
         self._recent_ms: deque[int] = deque(maxlen=50)
+        self._frame_came = False
         self._all_ms: Counter[int] = Counter()
         self._strained_s = self._calm_s = 0
         self.shed = Shed.NOTHING
@@ -46,6 +47,7 @@ class LoadMonitor:
         milliseconds = min(int(seconds * 1000) + 1, 1000)
         self._recent_ms.append(milliseconds)
         self._all_ms[milliseconds] += 1
+        self._frame_came = True
 
     def latency_ms(self, quantile: float) -> int | None:
         """From frame to alert, since the start, rounded up."""
@@ -61,7 +63,9 @@ class LoadMonitor:
         """Once a second."""
         self.temperature_c = temperature_c
         over_c = (temperature_c or 0) - self._shed_above_c
-        recent = self._recent_ms.copy()
+        if not self._frame_came:  # slow frames from before the camera stopped say nothing now
+            self._recent_ms.clear()
+        recent, self._frame_came = self._recent_ms.copy(), False
         strained = over_c > 0 or sum(each > SLOW_MS for each in recent) > _SLOW_SHARE * len(recent)
         self._calm_s = 0 if strained or over_c > -_COOLER_C else self._calm_s + 1
         if strained and self._strained_s % _SHED_MORE_AFTER_S == 0:

@@ -1,6 +1,7 @@
 """The two kinds of thread at the pipeline's edges. Neither can block it or take it down."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from vehicle_agent.live.health import Health
 
 Item = TypeVar("Item")
 RETRY_S = 0.5
+_STOPS_WITHIN_S = 0.3  # what a healthy thread needs, even after a stuck one used up the time
 
 
 class Supervisor:
@@ -41,8 +43,9 @@ class Supervisor:
     def stop(self, within_s: float = 3.0) -> bool:
         """A thread stuck on a dead device is left behind, and then this is False."""
         self.stopping.set()
+        deadline = time.monotonic() + within_s
         for thread in self._threads:
-            thread.join(within_s / len(self._threads) + 0.3)
+            thread.join(max(deadline - time.monotonic(), _STOPS_WITHIN_S))
         return not any(thread.is_alive() for thread in self._threads)
 
 
