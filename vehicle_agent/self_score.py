@@ -7,7 +7,7 @@ from driver_models.notices import Prediction, notices_of
 from driver_models.road_score import RoadScore, lead_s
 from vehicle_agent.advisor import Outcome
 from vehicle_agent.manoeuvres.hindsight import MEMORY_TICKS, Hindsight, Settled
-from vehicle_agent.manoeuvres.motion import Side, motion_of
+from vehicle_agent.manoeuvres.motion import Side
 
 _BLOCK_S = 600
 _REMEMBERED_S = MEMORY_TICKS // TICKS_PER_SECOND
@@ -30,7 +30,7 @@ class SelfScore:
 
     def add(self, outcome: Outcome) -> None:
         tick, prediction, assessment = outcome.tick, outcome.prediction, outcome.assessment
-        self._count(self._hindsight.add(tick.index, motion_of(tick.vehicle, tick.lane_offset)))
+        self._count(self._hindsight.add(tick.index, assessment.kinematics))
         if prediction is None or not assessment.motion.may_be_moving:
             return
         if prediction.status not in ("no_model", "no_face", "no_camera"):

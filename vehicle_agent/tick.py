@@ -11,7 +11,7 @@ from vehicle_agent.sensors.vehicle import VehicleState
 UNSURE = "?"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which would make a tick several times as slow to build
 class Tick:
     """Decisions read nothing else, so a log of ticks explains every prediction and alert."""
 
@@ -28,15 +28,15 @@ class Tick:
     picture: str | None = None  # "frozen" or "covered", if the cabin's picture is of no use
     activity_risk: str | None = None  # none, mild or serious
     hand_low: bool | None = None  # in that same frame
+    t: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.t = self.index / TICKS_PER_SECOND
 
     @property
     def blind(self) -> bool:
         """A missing face is the camera's doing, and says nothing of the driver."""
         return self.picture is not None or "cabin_camera" in self.faults
-
-    @property
-    def t(self) -> float:
-        return self.index / TICKS_PER_SECOND
 
 
 def tick_after(t: float) -> int:

@@ -14,7 +14,7 @@ IRIS_SEEN_ABOVE = 0.5  # of the openness
 OPEN_MOUTH = 0.35  # wider is a yawn, which throws the head back
 
 
-@dataclass(frozen=True)
+@dataclass
 class Look:
     """Angles are from the driver's neutral pose. Left and up are positive."""
 

@@ -24,10 +24,10 @@ HEADER = "User ID,Filename,Camera View,Activity Type,Start Time,End Time,Label/C
 
 def smoothed(frames, moving=True):
     """A letter for each frame, at five a second."""
-    watch, activities, alerts = DistractionWatch(WarningSettings()), [], []
+    watch, activities, alerts = DistractionWatch(), [], []
     for index, letter in enumerate(frames):
         tick = Tick(5 * index, None, activity=NAMES[letter], activity_risk=RISKS.get(letter))
-        alerts += watch.step(tick, DriverState(), moving)
+        alerts += watch.step(tick, DriverState(), moving, WarningSettings())
         if watch.activity:
             follow(activities, watch.activity)
     return activities, [(alert.t, alert.kind, alert.stage) for alert in alerts]

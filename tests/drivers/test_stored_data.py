@@ -20,7 +20,6 @@ from tests.support.unit import toml_of
 from vehicle_agent.advisor import Advisor, Outcome
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.alerts.log import append_alerts, logged_alerts
-from vehicle_agent.alerts.policy import AlertPolicy
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.commands import drivers as commands
 from vehicle_agent.drivers.choice import current_driver, driver_at_start
@@ -124,21 +123,6 @@ def test_drives_of_an_earlier_release_expire_only_once_a_limit_is_chosen(tmp_pat
 
 def outcomes(first, last):
     return [Outcome(tick_at(index), None, None, quiet()) for index in range(first, last + 1)]
-
-
-def state_of(thing):
-    if type(thing).__module__.startswith("vehicle_agent") and hasattr(thing, "__dict__"):
-        return {name: state_of(value) for name, value in vars(thing).items()}
-    return repr(thing) if isinstance(thing, float | int | WarningSettings) else None
-
-
-def test_retuning_reaches_every_part_of_the_policy():
-    numbers = {
-        name: value * 0.9 for name, value in WarningSettings() if type(value) in (int, float)
-    }
-    policy, other = AlertPolicy(), WarningSettings(**numbers)
-    policy.retune(other)
-    assert state_of(policy) == state_of(AlertPolicy(other))
 
 
 def test_a_drive_explains_the_warnings_on_both_sides_of_a_change_of_settings(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,9 +11,7 @@ from driver_models.features.names import FEATURES
 from foreglance.errors import InputError
 from vehicle_agent.advisor import Outcome
 from vehicle_agent.alerts.alert import Alert
-from vehicle_agent.alerts.driver import DriverState
-from vehicle_agent.alerts.motion import Motion
-from vehicle_agent.alerts.policy import Assessment
+from vehicle_agent.alerts.policy import AlertPolicy
 from vehicle_agent.drives.layout import segments_of
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.drives.replay import replay_drive
@@ -21,7 +21,7 @@ from vehicle_agent.tick import Tick
 
 
 def quiet():
-    return Assessment([], [], [], DriverState(), Motion(), 0, None, {})
+    return AlertPolicy().step(Tick(1, None), None)
 
 
 def tick_at(index, seed=0):
@@ -48,16 +48,18 @@ def test_a_log_cut_anywhere_gives_whole_ticks_exactly(tmp_path_factory, seed, cu
     assert len(found) == text.count("\n") - 1
     for read, written in zip(found, ticks, strict=False):
         assert np.array_equal(read.features, written.features)
-        assert vars(read) | {"features": 0} == vars(written) | {"features": 0}
+        assert replace(read, features=0) == replace(written, features=0)
 
 
 def record(folder, minutes, warning_minute=None, quota_bytes=4_400_000):
     recorder, bundle = Recorder(folder, quota_bytes, "default"), Bundle.load(STARTER)
+    calm = quiet()
     for minute in range(minutes):
         ticks = [tick_at(1500 * minute + k) for k in range(1, 1501)]
-        outcomes = [Outcome(tick, bundle, None, quiet()) for tick in ticks]
+        outcomes = [Outcome(tick, bundle, None, calm) for tick in ticks]
         if minute == warning_minute:
-            outcomes[0].alerts.append(Alert.of(60 * minute, "eyes_closed", "Eyes closed"))
+            alert = Alert.of(60 * minute, "eyes_closed", "Eyes closed")
+            outcomes[0].assessment = replace(calm, alerts=[alert])
         recorder.write(outcomes)
     return recorder.segment.parent
 

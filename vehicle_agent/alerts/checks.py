@@ -20,17 +20,13 @@ _IN_THE_CABIN = ("instruments", "centre_display", "lap")
 
 
 class MirrorChecks:
-    def __init__(self, settings: WarningSettings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._looking, self._unseen = Spell(), Spell()
         self._looked_at: dict[Side, float] = {}
         self._absent_at = dict.fromkeys(SIGNS, -inf)
         self._t = 0.0
 
-    def retune(self, settings: WarningSettings) -> None:
-        self._settings = settings
-
-    def step(self, tick: Tick, driver: DriverState) -> None:
+    def step(self, tick: Tick, driver: DriverState, settings: WarningSettings) -> None:
         self._t = t = tick.t
         side = _side_looked_to(tick, driver)
         if self._looking.step(side is not None) >= SHORTEST_LOOK_S and side:
@@ -41,9 +37,7 @@ class MirrorChecks:
         if not (driver.shut_s or driver.off_road_s):
             return
         for each in SIGNS:
-            longest_s = (
-                self._settings.long_glance_s if each == side else self._settings.mirror_check_s
-            )
+            longest_s = settings.long_glance_s if each == side else settings.mirror_check_s
             if driver.shut_s > BLINK_S or driver.off_road_s > longest_s:
                 self._absent_at[each] = t
 

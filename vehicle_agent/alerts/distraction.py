@@ -65,22 +65,22 @@ def follow(activities: list[Activity], latest: Activity) -> bool:
 
 
 class DistractionWatch:
-    def __init__(self, settings: WarningSettings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._smoother, self._lap = ActivitySmoother(), LapWatch()
-        self._repeater = Repeater(settings.repeat_s)
+        self._repeater = Repeater()
         self._inferred: Activity | None = None
         self._noticed: Activity | None = None
         self._warned_at = self._noticed_at = -inf
         self.activity: Activity | None = None  # the one under way
         self.serious = self.danger = False  # a danger is serious, and has passed its limit
 
-    def retune(self, settings: WarningSettings) -> None:
-        self._settings = settings
-        self._repeater.every_s = settings.repeat_s
-
-    def step(self, tick: Tick, driver: DriverState, moving: bool) -> list[Alert]:
-        t, limit_s = tick.t, self._settings.distraction_s
+    def step(
+        self, tick: Tick, driver: DriverState, moving: bool, settings: WarningSettings
+    ) -> list[Alert]:
+        at_lap = driver.zone == "lap" or self._lap.looking
+        if not (tick.activity or tick.hand_low or self.activity or at_lap):
+            return []
+        t, limit_s = tick.t, settings.distraction_s
         activity = self._smoother.step(t, tick.activity, tick.activity_risk)
         serious = activity is not None and self._smoother.risk == "serious"
         if (inferred := self._infer_texting(tick, driver)) and not serious:
@@ -93,12 +93,12 @@ class DistractionWatch:
             return []
         if not serious:
             return [Alert.of(t, "activity", message)] if self._is_news(t, activity) else []
-        self.danger = self._settings.allows("distraction")
+        self.danger = settings.allows("distraction")
         if tick.blind and self._warned_at >= activity.start:
             return []  # a frozen picture would show the phone for ever
         if t - self._warned_at > WITHIN_S:
             self._repeater.clear()
-        if (stage := self._repeater.due(t, "distraction")) is None:
+        if (stage := self._repeater.due(t, "distraction", settings.repeat_s)) is None:
             return []
         self._warned_at = t
         return [Alert.of(t, "distraction", message, stage=stage, held_s=held_s, limit_s=limit_s)]

@@ -9,10 +9,9 @@ from driver_models.features.names import TICKS_PER_SECOND
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.alerts.driver import DriverState
 from vehicle_agent.alerts.episodes import Episode
-from vehicle_agent.alerts.motion import Motion
+from vehicle_agent.alerts.motion import MotionState
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.alerts.timers import Repeater
-from vehicle_agent.tick import Tick
 
 PERCLOS_WINDOW_S = 60
 ALERT_PERCLOS, DROWSY_PERCLOS = 0.05, 0.15  # the share of the time with the eyes shut
@@ -33,38 +32,38 @@ def blink_level(scores: Sequence[float]) -> float:
 
 
 class DrowsinessWatch:
-    def __init__(self, settings: WarningSettings) -> None:
-        self._settings = settings
-        self._repeater = Repeater(REMIND_EVERY_S)
+    def __init__(self) -> None:
+        self._repeater = Repeater()
         self._shut_at: deque[float] = deque()
         self._yawns_at: deque[float] = deque()
         self._alert_blinks_s: list[float] = []
+        self._baseline_s: tuple[float, float] | None = None  # their mean and spread
         self._blink_scores: deque[float] = deque(maxlen=BLINK_WINDOW)
         self._blink_level = 0.0
         self._driven_s = 0.0
         self._moved_at = -inf
         self.level = 0.0
 
-    @property
-    def drowsy(self) -> bool:
-        return self.level >= self._settings.drowsy_level
-
-    def retune(self, settings: WarningSettings) -> None:
-        self._settings = settings
-
     def step(
-        self, tick: Tick, driver: DriverState, episodes: list[Episode], motion: Motion
+        self,
+        t: float,
+        driver: DriverState,
+        episodes: list[Episode],
+        motion: MotionState,
+        settings: WarningSettings,
     ) -> list[Alert]:
-        t = tick.t
-        if motion.state == "moving":
+        moving, limit = motion.state == "moving", settings.drowsy_level
+        if moving:
             self._observe(t, driver, episodes)
         self.level = self._level(t)
-        if self.level < RECOVERED * self._settings.drowsy_level:
-            self._repeater.clear()
-        fast = motion.speed_kmh is None or motion.speed_kmh >= self._settings.drowsy_from_kmh
+        if self.level < limit:
+            if self.level < RECOVERED * limit:
+                self._repeater.clear()
+            return []
+        fast = motion.speed_kmh is None or motion.speed_kmh >= settings.drowsy_from_kmh
         # Advice waits until the driver is awake and can take it in.
-        due = self.drowsy and fast and motion.state == "moving" and driver.on_road_s >= 1
-        if due and (stage := self._repeater.due(t, "drowsiness")):
+        due = fast and moving and driver.on_road_s >= 1
+        if due and (stage := self._repeater.due(t, "drowsiness", REMIND_EVERY_S)):
             return [Alert.of(t, "drowsiness", "You seem drowsy; take a break", stage=stage)]
         return []
 
@@ -87,18 +86,23 @@ class DrowsinessWatch:
         learning = self._driven_s < BASELINE_S and not self._blink_scores
         if len(alert) < BLINK_WINDOW or (learning and len(alert) < 10 * BLINK_WINDOW):
             alert.append(seconds)
+            self._baseline_s = None
             return
-        spread_s = max(pstdev(alert), LEAST_BLINK_SPREAD_S)
-        self._blink_scores.append((seconds - fmean(alert)) / spread_s)
+        if self._baseline_s is None:
+            self._baseline_s = fmean(alert), max(pstdev(alert), LEAST_BLINK_SPREAD_S)
+        mean_s, spread_s = self._baseline_s
+        self._blink_scores.append((seconds - mean_s) / spread_s)
         if len(self._blink_scores) == BLINK_WINDOW:
             self._blink_level = blink_level(self._blink_scores)
 
     def _level(self, t: float) -> float:
-        for times, window_s in (self._shut_at, PERCLOS_WINDOW_S), (self._yawns_at, YAWN_WINDOW_S):
-            while times and times[0] <= t - window_s:
-                times.popleft()
-        perclos = len(self._shut_at) / (PERCLOS_WINDOW_S * TICKS_PER_SECOND)
+        shut_at, yawns_at = self._shut_at, self._yawns_at
+        while shut_at and shut_at[0] <= t - PERCLOS_WINDOW_S:
+            shut_at.popleft()
+        while yawns_at and yawns_at[0] <= t - YAWN_WINDOW_S:
+            yawns_at.popleft()
+        perclos = len(shut_at) / (PERCLOS_WINDOW_S * TICKS_PER_SECOND)
         # Slow blinks raise PERCLOS too, so the two are not added.
         eyes = max((perclos - ALERT_PERCLOS) / (DROWSY_PERCLOS - ALERT_PERCLOS), self._blink_level)
         hours = min(PER_HOUR * self._driven_s / 3600, MOST_FROM_HOURS)
-        return eyes + PER_YAWN * len(self._yawns_at) + hours
+        return eyes + PER_YAWN * len(yawns_at) + hours

@@ -38,9 +38,8 @@ class BlinkFinder:
             self._recent.clear()
         elif start is None:
             self._recent.append(openness)
-            self._top, self._bottom = max(self._recent), openness
-            if openness < min(self._top - BLINK_FALL, BLINK_BELOW):
-                self._start = tick.t - _TICK_S
+            if openness < BLINK_BELOW and openness < max(self._recent) - BLINK_FALL:
+                self._start, self._top, self._bottom = tick.t - _TICK_S, max(self._recent), openness
         elif openness > (min(self._top, 1) + self._bottom) / 2:
             self._start = None
             self._recent.clear()
@@ -57,16 +56,15 @@ class EpisodeFinder:
         self._yawn: Episode | None = None
         self._glance: Episode | None = None
         self._zones: Counter[Zone] = Counter()
-
-    @property
-    def under_way(self) -> list[Episode]:
-        """The yawn and the glance that would be reported if the drive ended now."""
-        return [each for each in (self._yawn, self._glance) if each]
+        self.under_way: list[Episode] = []  # to report if the drive ended now
 
     def step(self, tick: Tick, driver: DriverState) -> list[Episode]:
         """Those that have just ended."""
-        t = tick.t
-        ended = self._blinks.step(tick), self._step_yawn(t, driver), self._step_glance(t, driver)
+        blink = self._blinks.step(tick)
+        if driver.zone == "road" and not (blink or driver.yawning or self._yawn or self._zones):
+            return []
+        ended = blink, self._step_yawn(tick.t, driver), self._step_glance(tick.t, driver)
+        self.under_way = [each for each in (self._yawn, self._glance) if each]
         return [episode for episode in ended if episode]
 
     def _step_yawn(self, t: float, driver: DriverState) -> Episode | None:

@@ -10,7 +10,7 @@ from vehicle_agent.alerts.checks import MirrorChecks
 from vehicle_agent.alerts.driver import DriverState
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.manoeuvres.detector import Move, MoveDetector
-from vehicle_agent.manoeuvres.motion import SIGNS, motion_of
+from vehicle_agent.manoeuvres.motion import SIGNS, Motion
 from vehicle_agent.tick import Tick
 
 SIGNALLED_FOR_S = 4.0  # three flashes end before the car has moved far
@@ -35,24 +35,26 @@ class _Flank:
 
 
 class ManoeuvreWatch:
-    def __init__(self, settings: WarningSettings) -> None:
-        self._settings = settings
-        self._detector, self._checks = MoveDetector(), MirrorChecks(settings)
+    def __init__(self) -> None:
+        self._detector, self._checks = MoveDetector(), MirrorChecks()
         self._flanks = [_Flank(side) for side in SIGNS]
         self._busy = False  # with a prediction, a signal or a move, which most ticks lack
 
-    def retune(self, settings: WarningSettings) -> None:
-        self._settings = settings
-        self._checks.retune(settings)
-
     def step(
-        self, tick: Tick, intent: str | None, moving: bool, driver: DriverState, impaired: bool
+        self,
+        tick: Tick,
+        motion: Motion,
+        intent: str | None,
+        moving: bool,
+        driver: DriverState,
+        impaired: bool,
+        settings: WarningSettings,
     ) -> list[Alert]:
         """`intent` is this tick's prediction, if it has one. `impaired` is drowsy or distracted."""
-        t, motion = tick.t, motion_of(tick.vehicle, tick.lane_offset)
+        t = tick.t
         alerts: list[Alert] = []
         predicted: list[Side] = []
-        self._checks.step(tick, driver)
+        self._checks.step(tick, driver, settings)
         if intent or self._busy:
             for flank in self._flanks:
                 alerts += _follow_prediction(flank, t, intent, moving)
@@ -70,12 +72,15 @@ class ManoeuvreWatch:
             signalling = t - flank.signalled_at <= FLASH_S
             self._busy |= signalling
             if moving and (flank.intent or flank.move or signalling):
-                alerts += self._unraised(flank, list(self._risks(flank, tick, impaired)))
+                risks = list(self._risks(flank, tick, impaired, settings))
+                alerts += self._unraised(flank, risks, settings)
             else:
                 flank.raised.clear()
         return alerts
 
-    def _risks(self, flank: _Flank, tick: Tick, impaired: bool) -> Iterator[Alert]:
+    def _risks(
+        self, flank: _Flank, tick: Tick, impaired: bool, settings: WarningSettings
+    ) -> Iterator[Alert]:
         t, side, move = tick.t, flank.side, flank.move
         intent = move.kind if move and (move.sure or not flank.intent) else flank.intent
         if getattr(tick.vehicle, f"{side}_blind_spot"):
@@ -90,7 +95,7 @@ class ManoeuvreWatch:
             alert = Alert.of(
                 t, "unchecked_manoeuvre", f"Moving {side} without looking", side, intent
             )
-            if flank.signalled and self._settings.signalled_unchecked == "notice":
+            if flank.signalled and settings.signalled_unchecked == "notice":
                 yield replace(alert, level="notice", priority=0)
             elif absent or impaired:
                 message = f"Drifting {side}"
@@ -101,13 +106,15 @@ class ManoeuvreWatch:
             message = f"Moving {side} without signalling"
             yield Alert.of(t, "unsignalled_manoeuvre", message, side, intent)
 
-    def _unraised(self, flank: _Flank, risks: list[Alert]) -> list[Alert]:
+    def _unraised(
+        self, flank: _Flank, risks: list[Alert], settings: WarningSettings
+    ) -> list[Alert]:
         """Each kind comes once, and none after a more urgent one but a blind spot's."""
         highest = max(flank.raised.values(), default=-1)
         new = [
             alert
             for alert in risks
-            if self._settings.allows(alert.kind)
+            if settings.allows(alert.kind)
             and alert.priority > flank.raised.get(alert.kind, -1)
             and (alert.priority > highest or alert.kind == "blind_spot")
         ]

@@ -5,7 +5,8 @@ from math import inf
 from driver_models.features.names import TICKS_PER_SECOND
 from foreglance.faults import part_of
 from vehicle_agent.alerts.alert import Alert
-from vehicle_agent.alerts.motion import Motion
+from vehicle_agent.alerts.episodes import Episode
+from vehicle_agent.alerts.motion import MotionState
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.tick import Tick
 
@@ -28,31 +29,36 @@ _PICTURES = {"frozen": "the picture is frozen", "covered": "the lens is covered,
 class _Loss:
     """Lost after `limit_s` without the sense. A glimpse now and then does not restart the count."""
 
-    def __init__(self, limit_s: float) -> None:
-        self.limit_s, self._ticks, self.lost = limit_s, 0, False
+    def __init__(self) -> None:
+        self.ticks, self._lost = 0, False
 
-    def step(self, sensed: bool, counting: int) -> bool:
-        limit = round(self.limit_s * TICKS_PER_SECOND)
-        self._ticks = min(max(self._ticks + (-3 if sensed else counting), 0), limit)
-        self.lost = self._ticks > 0 if self.lost else self._ticks == limit
-        return self.lost
+    def step(self, sensed: bool, counting: int, limit_s: float) -> bool:
+        limit = round(limit_s * TICKS_PER_SECOND)
+        self.ticks = min(max(self.ticks + (-3 if sensed else counting), 0), limit)
+        self._lost = self.ticks > 0 if self._lost else self.ticks == limit
+        return self._lost
 
 
 class SenseWatch:
-    def __init__(self, settings: WarningSettings) -> None:
-        self._face, self._eyes = _Loss(settings.cannot_see_s), _Loss(settings.cannot_see_s)
+    def __init__(self) -> None:
+        self._face, self._eyes = _Loss(), _Loss()
         self._told_until = dict.fromkeys(_WARNINGS, -inf)
         self._failed: set[str] = set()
         self._staring_ticks = 0
         self.lost: dict[str, str] = {}  # each sense, and why
 
-    def retune(self, settings: WarningSettings) -> None:
-        self._face.limit_s = self._eyes.limit_s = settings.cannot_see_s
-
-    def step(self, tick: Tick, motion: Motion, blinked: bool) -> list[Alert]:
-        self._count_staring(tick, motion, blinked)
-        self.lost = self._lost_senses(tick, motion)
-        alerts = self._changes(tick.t, {*tick.faults, *self.lost})
+    def step(
+        self, tick: Tick, motion: MotionState, episodes: list[Episode], settings: WarningSettings
+    ) -> list[Alert]:
+        if episodes and any(each.kind == "blink" for each in episodes):
+            self._staring_ticks = 0
+        elif motion.state == "moving" and tick.look:
+            self._staring_ticks += 1
+        self.lost = self._lost_senses(tick, motion, settings)
+        if not (self.lost or tick.faults or self._failed):
+            return []
+        failed = {*tick.faults, *self.lost}
+        alerts = [] if failed == self._failed else self._changes(tick.t, failed)
         # An empty seat in a car that may be parked is no news, and nobody would hear it.
         heard = motion.state == "moving" or (motion.state == "unknown" and tick.look is not None)
         for sense in self.lost:
@@ -66,24 +72,22 @@ class SenseWatch:
                 self._told_until[sense] = tick.t + again_after_s + 1
         return alerts
 
-    def _count_staring(self, tick: Tick, motion: Motion, blinked: bool) -> None:
-        if blinked:
-            self._staring_ticks = 0
-        elif motion.state == "moving" and tick.look:
-            self._staring_ticks += 1
-
-    def _lost_senses(self, tick: Tick, motion: Motion) -> dict[str, str]:
-        look, moving = tick.look, motion.state == "moving"
-        lost = {}
+    def _lost_senses(
+        self, tick: Tick, motion: MotionState, settings: WarningSettings
+    ) -> dict[str, str]:
+        look, lost = tick.look, {}
         if tick.picture in _PICTURES:
             lost["cabin_camera"] = _PICTURES[tick.picture]
-        # A useless picture took a while to make sure of, and will not mend itself.
-        if self._face.step(look is not None, moving * (2 if tick.picture else 1)):
-            lost["face"] = "the camera cannot see the driver"
-        if self._eyes.step(bool(look and look.eye_openness is not None), bool(moving and look)):
-            lost["eyes"] = "hidden or too small; going by the head's pose"
-        elif self._staring_ticks > NO_BLINK_S * TICKS_PER_SECOND:
-            lost["eyes"] = "no blink has been seen for minutes"
+        sees_eyes = look is not None and look.eye_openness is not None
+        if not sees_eyes or self._face.ticks or self._eyes.ticks:
+            moving, limit_s = motion.state == "moving", settings.cannot_see_s
+            # A useless picture took a while to make sure of, and will not mend itself.
+            if self._face.step(look is not None, moving * (2 if tick.picture else 1), limit_s):
+                lost["face"] = "the camera cannot see the driver"
+            if self._eyes.step(sees_eyes, moving and look is not None, limit_s):
+                lost["eyes"] = "hidden or too small; going by the head's pose"
+        if self._staring_ticks > NO_BLINK_S * TICKS_PER_SECOND:
+            lost.setdefault("eyes", "no blink has been seen for minutes")
         if tick.calibration.camera_moved:
             lost["calibration"] = "the camera has moved; calibrating again"
         if motion.fault:

@@ -18,6 +18,10 @@ class LapWatch:
         self._counted = False
         self._hand_low_at = -inf
 
+    @property
+    def looking(self) -> bool:
+        return self._look.seconds > 0
+
     def step(self, tick: Tick, driver: DriverState) -> float | None:
         """During a look at the lap that is one of several with a hand low: when the first began."""
         if tick.hand_low:

@@ -22,28 +22,29 @@ class Spell:
     def step(self, holds: bool) -> float:
         if holds:
             self._ticks, self._gap = self._ticks + self._gap + 1, 0
+            self.seconds = self._ticks / TICKS_PER_SECOND
+        elif not self._ticks:
+            return 0.0
         elif self._gap < min(FLICKER_S * TICKS_PER_SECOND, self._ticks / 4) - 0.5:
             self._gap += 1
         else:
-            self._ticks = self._gap = 0
-        self.seconds = self._ticks / TICKS_PER_SECOND
+            self._ticks, self._gap, self.seconds = 0, 0, 0.0
         return self.seconds
 
 
 class Repeater:
     """Paces the warnings of one danger: at once when it begins or worsens, then at intervals."""
 
-    def __init__(self, every_s: float) -> None:
-        self.every_s = every_s
+    def __init__(self) -> None:
         self.clear()
 
     def clear(self) -> None:
         self._warned_at, self._priority, self._stage = -inf, 0, 0
 
-    def due(self, t: float, kind: str, afresh: bool = False) -> int | None:
+    def due(self, t: float, kind: str, every_s: float, afresh: bool = False) -> int | None:
         """The stage of the warning to give now, if any. `afresh`: the danger is back already."""
         priority = KINDS[kind][1]
-        waited = t - self._warned_at >= self.every_s - 1e-6
+        waited = t - self._warned_at >= every_s - 1e-6
         if not (afresh or waited or priority > self._priority):
             return None
         self._warned_at, self._priority = t, priority

@@ -4,8 +4,8 @@ from math import hypot
 from typing import Literal
 
 from driver_models.features.look import Look
-from vehicle_agent.alerts.motion import TURNING_DEG_S
 from vehicle_agent.alerts.settings import WarningSettings
+from vehicle_agent.alerts.speed import TURNING_DEG_S
 
 Zone = Literal[
     "road",

@@ -15,10 +15,11 @@ from foreglance.documents import read_json
 from foreglance.errors import InputError
 from foreglance.files import is_blank
 from foreglance_export.runner import Loader
-from vehicle_agent.advisor import NO_MODEL_ID, Advisor, Outcome
+from vehicle_agent.advisor import Advisor, Outcome
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.drives import layout
 from vehicle_agent.drives.tick_log import COLUMNS, columns_of, read_ticks
+from vehicle_agent.forecast import NO_MODEL_ID
 from vehicle_agent.perception.perceiver import View
 from vehicle_agent.sensors.video import VideoFile
 from vehicle_agent.tick import Tick

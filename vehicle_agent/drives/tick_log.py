@@ -25,7 +25,7 @@ def _kind(field: Field[Any]) -> Any:
     return (get_args(field.type) or [field.type])[0]
 
 
-_OWN = [field for field in fields(Tick) if field.name not in ("index", "features", "faults")]
+_OWN = [field for field in fields(Tick) if field.name not in ("index", "t", "features", "faults")]
 _SCALARS = [field for field in _OWN if not is_dataclass(_kind(field))]
 _PARTS = {field.name: _kind(field) for field in _OWN if field not in _SCALARS}
 _FEATURE_COLUMNS = [f"feature.{name}" for name in FEATURES]

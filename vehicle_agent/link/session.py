@@ -15,10 +15,10 @@ from fleet_link.starts import count_start
 from fleet_link.topics import FIRST_TASK, Packet
 from foreglance import __version__
 from foreglance.errors import InputError, describe
-from vehicle_agent.advisor import NO_MODEL_ID
 from vehicle_agent.events.clock import uptime_s
 from vehicle_agent.events.journal import Journal
 from vehicle_agent.events.sender import EventSender
+from vehicle_agent.forecast import NO_MODEL_ID
 from vehicle_agent.link.member import FleetMember
 from vehicle_agent.link.orders import FleetOrders
 from vehicle_agent.live.agent import Agent

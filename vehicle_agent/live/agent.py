@@ -6,7 +6,8 @@ from itertools import count
 
 from driver_models.features.names import TICKS_PER_SECOND
 from foreglance_export.runtime import Runtime
-from vehicle_agent.advisor import Advisor, Outcome, Prediction
+from vehicle_agent.advisor import Advisor, Outcome
+from vehicle_agent.forecast import Prediction
 from vehicle_agent.live.camera_feed import CameraFeed
 from vehicle_agent.live.config import Config
 from vehicle_agent.live.distraction import start_distraction

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from driver_models.features.names import TICKS_PER_SECOND
-from vehicle_agent.advisor import Outcome, Prediction
+from vehicle_agent.advisor import Outcome
 from vehicle_agent.alerts.alert import Alert
+from vehicle_agent.forecast import Prediction
 from vehicle_agent.perception.perceiver import View
 from vehicle_agent.report.overlay import draw_face
 from vehicle_agent.sensors.encoder import VideoWriter

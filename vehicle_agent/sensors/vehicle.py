@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
+@dataclass
 class VehicleState:
     """`None` is unknown. Yaw rate, steering and lane offset are positive to the left."""
 
