@@ -79,9 +79,12 @@ def our_rounds(folder, count, rounds):
         fleet.serve(f"--quorum={count}", f"--repeat-rounds={rounds + 1}")
         starts, deadline = {}, time.monotonic() + 180
         while len(starts) <= rounds and time.monotonic() < deadline:
-            for link in [each.data for each, _ in sockets.select(1)] or links:
+            ready = [each.data for each, _ in sockets.select(1)]
+            for link in ready or links:
                 link.loop_read()
                 vehicle, inbox = link.user_data_get()
+                if ready and not inbox:  # an acknowledgement, on which no unit wakes either
+                    continue
                 for topic, payload in vehicle.step(inbox, time.monotonic()):
                     link.publish(topic, payload, qos=1)
                 inbox.clear()

@@ -29,15 +29,9 @@ class Tally:
         return Tally(self.confusion + other.confusion, self.lead_s + other.lead_s)
 
     def scores(self) -> Scores:
-        """Equations 15 to 17 of the FedPMR paper, over the classes that have examples."""
-        seen = 1 + np.flatnonzero(self.confusion[1:].sum(axis=1))
-        caught = self.confusion.diagonal()[seen]
-        answered, present = self.confusion.sum(axis=0)[seen], self.confusion.sum(axis=1)[seen]
-        precision = float((caught / np.maximum(answered, 1)).sum() / max(len(seen), 1))
-        recall = float((caught / present).sum() / max(len(seen), 1))
-        f1 = 2 * precision * recall / (precision + recall) if caught.any() else 0.0
-        ttm_s = self.lead_s / max(int(caught.sum()), 1)
-        straight = self.confusion[0]
+        """Equations 15 to 17 of the FedPMR paper."""
+        precision, recall, f1, straight_alarmed = map(float, rates_of(self.confusion))
+        ttm_s = self.lead_s / max(int(self.confusion.diagonal()[1:].sum()), 1)
         return Scores(
             clips=int(self.confusion.sum()),
             precision=precision,
@@ -45,8 +39,20 @@ class Tally:
             f1=f1,
             ttm_s=ttm_s,
             ftm=ftm(f1, ttm_s),
-            straight_alarmed=float(straight[1:].sum() / max(straight.sum(), 1)),
+            straight_alarmed=straight_alarmed,
         )
+
+
+def rates_of(confusion: NDArray[np.int64]) -> tuple[NDArray[np.float64], ...]:
+    """Precision, recall and F1 over the classes that have examples, and the share of class 0 that
+    raised an alarm. `confusion` is … × label × answer, so that many can be scored at once."""
+    present, answered = confusion.sum(axis=-1), confusion.sum(axis=-2)
+    right = confusion.diagonal(axis1=-2, axis2=-1)
+    seen = np.maximum((present[..., 1:] > 0).sum(axis=-1), 1)
+    precision = (right / np.maximum(answered, 1))[..., 1:].sum(axis=-1) / seen
+    recall = (right / np.maximum(present, 1))[..., 1:].sum(axis=-1) / seen
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
+    return precision, recall, f1, (present - right)[..., 0] / np.maximum(present[..., 0], 1)
 
 
 def ftm(f1: float, ttm_s: float) -> float:

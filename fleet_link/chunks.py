@@ -52,7 +52,7 @@ class Spool(ABC):
             if self.request(blob).chunks:
                 return None
             content = b"".join(self._take(blob))
-        if Blob.of(content) != blob:
+        if not blob.is_of(content):
             raise Refused("weights that do not match their hash")
         return content
 

@@ -36,6 +36,7 @@ class FleetClient:
         self._announcement_name, self._revocations_name = fleet_key, f"{fleet_key} revocations"
         signed = self._held.read(self._announcement_name)
         self.announcement = verify(signed, fleet_key, RoundAnnouncement) if signed else None
+        self.missing = [blob for blob in self._needed() if not self._held.has(blob.sha256)]
         self._upload: tuple[Update, bytes] | None = None
         self._offered: Update | None = None
         self._retry_at, self._retry_s = -inf, RETRY_S
@@ -47,10 +48,6 @@ class FleetClient:
     def weights(self, blob: Blob) -> bytes | None:
         return self._held.read(blob.sha256)
 
-    @property
-    def missing(self) -> list[Blob]:
-        return [blob for blob in self._needed() if not self._held.has(blob.sha256)]
-
     def awaits(self, update: Update) -> bool:
         """Whether the fleet wants this update, and it has yet to be offered."""
         return self._is_wanted(update) and update != self._offered
@@ -61,6 +58,10 @@ class FleetClient:
         self._retry_at = inf  # the next step sets it
         first = ChunkRequest(blob=update.weights, chunks=tuple(range(CHUNKS_PER_REQUEST)))
         return [self._up("update", update.encode()), *self._chunks(first)]
+
+    def withdraw(self) -> None:
+        """Nothing more of the update is sent."""
+        self._offered = self._upload = None
 
     def step(self, packets: list[Packet], now: float) -> tuple[list[Packet], list[str]]:
         """What to send, and why any packet was refused."""
@@ -115,9 +116,11 @@ class FleetClient:
         same_epoch = self.announcement is not None and self.announcement.epoch == announcement.epoch
         self.announcement, self._retry_at, self._retry_s = announcement, -inf, RETRY_S
         if self._offered and not (same_epoch and self._is_wanted(self._offered)):
-            self._offered = self._upload = None  # a paused round may go on, and want it again
-        self._held.keep_only([self._revocations_name, *(b.sha256 for b in self._needed())])
+            self.withdraw()  # a paused round may go on, and want it again
+        needed = self._needed()
+        self._held.keep_only([self._revocations_name, *(blob.sha256 for blob in needed)])
         self._held.write(self._announcement_name, signed)
+        self.missing = [blob for blob in needed if not self._held.has(blob.sha256)]
 
     def _on_revocations(self, signed: bytes) -> Iterator[Packet]:
         listed = verify(signed, self._fleet_key, Revocations)
@@ -129,9 +132,10 @@ class FleetClient:
 
     def _on_chunk(self, chunk: Chunk) -> None:
         self._retry_s = RETRY_S
-        for blob in (each for each in self.missing if each.sha256 == chunk.sha256):
+        for blob in [each for each in self.missing if each.sha256 == chunk.sha256]:
             if content := self._held.add(blob, chunk):
                 self._held.write(blob.sha256, content)
+                self.missing.remove(blob)
             elif chunk.ends_request:
                 self._retry_at = -inf
 

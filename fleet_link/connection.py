@@ -2,13 +2,13 @@
 
 The broker holds no session: every step of the protocol is repeated until it is answered, so what
 is dropped while offline, or under load, is not lost.
+
+A thread connects, as that can block for long. All else happens inside `receive` and `send`, so the
+owner must call `receive` at least once a minute. While it is busy, the broker holds what comes.
 """
 
 import logging
 import queue
-import re
-import socket
-import ssl
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -16,54 +16,31 @@ from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from fleet_link.messages import MAX_MESSAGE_BYTES
-from fleet_link.settings import LinkSettings, Tls
+from fleet_link.mqtt import cause_of, connect, read_and_write, tls_context
+from fleet_link.settings import LinkSettings
 from fleet_link.topics import Packet
-from foreglance.errors import InputError, describe
 
 log = logging.getLogger(__name__)
 
 CONNECTED = Packet("local/connected", b"")  # received after each new connection
-_MOST_WAITING = 512
-_LONGEST_WAIT_S = 15.0
+_MOST_AT_ONCE = 512
+_LONGEST_WAIT_S, _CLOSING_S = 15.0, 2.0
 _STEADY_S = 30.0  # a connection that ends sooner was probably taken over
-_NOT_ACCEPTED = "the broker refused this link; its certificate may be revoked or expired"
 _TAKEN_OVER = "the broker keeps closing the connection; another unit may be using this name"
-
-
-def _send_at_once(_client: Client, _data: Any, link: Any) -> None:
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-
-def _tls_context(tls: Tls) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=tls.authority)
-        context.load_cert_chain(tls.certificate, tls.key)
-    except OSError as error:  # ssl does not say which file
-        raise InputError(
-            f"{tls.key.parent}: the link's key or a certificate is missing, damaged or not "
-            f"readable by this user ({describe(error)})"
-        ) from error
-    return context
-
-
-def _cause(error: Exception) -> str:
-    """Without OpenSSL's codes and line numbers."""
-    return re.sub(r".*\[SSL.*?\] | \(_ssl\.c.*", "", describe(error)).rstrip(".")
 
 
 class Connection:
     def __init__(self, settings: LinkSettings, subscriptions: Sequence[str]) -> None:
         self.problem = "no answer"  # why the link is down, while it is
         self._settings, self._subscriptions = settings, subscriptions
-        self._tls = _tls_context(settings.tls) if settings.tls else None
-        self._inbox: queue.Queue[Packet] = queue.Queue(_MOST_WAITING)
-        self._client: Client | None = None  # while it is connected
-        self._refusal, self._closed = "", threading.Event()
-        self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
-        self._thread.start()
+        self._tls = tls_context(settings.tls) if settings.tls else None
+        self._inbox: list[Packet] = []
+        self._client: Client | None = None
+        self._accepted: queue.SimpleQueue[Client] = queue.SimpleQueue()  # from the thread
+        self._dropped, self._closed = threading.Event(), threading.Event()
+        threading.Thread(target=self._keep_connected, name="mqtt", daemon=True).start()
 
     @property
     def state(self) -> str:
@@ -74,23 +51,49 @@ class Connection:
         return self._client is not None
 
     def receive(self, timeout_s: float) -> list[Packet]:
-        """Whatever has arrived. Work happens in the caller's thread, never in the network's."""
-        try:
-            first = self._inbox.get(timeout=timeout_s)
-        except queue.Empty:
-            return []
-        return [first, *(self._inbox.get() for _ in range(self._inbox.qsize()))]
+        """Waits for a first packet, and returns it with all that have arrived."""
+        deadline = time.monotonic() + timeout_s
+        for _ in range(_MOST_AT_ONCE):
+            wait_s = 0 if self._inbox else max(deadline - time.monotonic(), 0)
+            if not self._advance(wait_s) or len(self._inbox) >= _MOST_AT_ONCE:
+                break
+        packets, self._inbox = self._inbox, []
+        return packets
 
     def send(self, packets: Iterable[Packet]) -> None:
-        for packet in packets:
-            if client := self._client:
+        if client := self._client:
+            for packet in packets:
                 client.publish(*packet, qos=1, retain=packet.is_retained)
 
     def close(self) -> None:
+        """What has been sent is written first, if that is quick."""
         self._closed.set()
+        self._dropped.set()
+        deadline = time.monotonic() + _CLOSING_S
+        self.receive(0)  # a socket that is closed with unread data drops what it has yet to send
         if client := self._client:
             client.disconnect()
-            self._thread.join(2)
+            while (wait_s := deadline - time.monotonic()) > 0 and read_and_write(client, wait_s):
+                pass
+        self._client = None
+
+    def _advance(self, wait_s: float) -> bool:
+        """Whether anything happened in that time."""
+        if self._client is None:
+            with suppress(queue.Empty):
+                self._client = self._accepted.get(timeout=wait_s)
+                self._client.subscribe([(topic, 1) for topic in self._subscriptions])
+            return self._client is not None
+        busy = False
+        try:
+            busy = read_and_write(self._client, wait_s)
+            alive = self._client.socket() is not None
+        except Exception:  # paho passes on whatever a malformed packet causes
+            alive = False
+        if not alive:
+            self._client = None
+            self._dropped.set()
+        return busy
 
     def _keep_connected(self) -> None:
         """It also retries while a wrong clock makes certificates look invalid."""
@@ -100,7 +103,7 @@ class Connection:
             try:
                 self._connect_until_dropped()
             except Exception as error:  # whatever it was, this thread must go on
-                problem, brief = _cause(error), 0
+                problem, brief = cause_of(error), 0
             else:
                 steady = time.monotonic() > started + _STEADY_S
                 wait_s, brief = (1.0, 0) if steady else (wait_s, brief + 1)
@@ -112,46 +115,17 @@ class Connection:
             wait_s = min(2 * wait_s, _LONGEST_WAIT_S)
 
     def _connect_until_dropped(self) -> None:
-        """Raises OSError unless the broker accepted the connection."""
-        client, self._refusal = self._new_client(), _NOT_ACCEPTED
-        client.connect(self._settings.host, self._settings.port, keepalive=60)
-        try:
-            while client.loop() == MQTTErrorCode.MQTT_ERR_SUCCESS:
-                pass
-        finally:
-            self._client = None
-        if self._refusal:
-            raise ConnectionError(self._refusal)
-
-    def _new_client(self) -> Client:
-        name = self._settings.name
-        client = Client(CallbackAPIVersion.VERSION2, name, reconnect_on_failure=False)
-        if self._tls:
-            client.tls_set_context(self._tls)
-        client.max_queued_messages_set(4096)
-        # With this set, `publish` leaves the writing to the thread that runs the loop.
-        client.on_socket_register_write = lambda *_: None
-        client.on_socket_open = _send_at_once
-        client.on_connect = self._subscribe
-        client.on_subscribe = lambda *_: self._deliver(CONNECTED)
-        client.on_message = lambda _, __, message: self._deliver(
-            Packet(message.topic, bytes(message.payload))
-        )
-        return client
-
-    def _subscribe(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
-        if reason.is_failure:
-            self._refusal = f"the broker says: {reason}"
-            return
-        self._client, self._refusal = client, ""
+        client = connect(self._settings, self._tls)
+        client.on_subscribe = lambda *_: self._inbox.append(CONNECTED)
+        client.on_message = self._on_message
+        self._dropped.clear()
         if self._closed.is_set():
             client.disconnect()
-        else:
-            log.info("Connected to the broker.")
-            client.subscribe([(topic, 1) for topic in self._subscriptions])
+            return
+        log.info("Connected to the broker.")
+        self._accepted.put(client)
+        self._dropped.wait()
 
-    def _deliver(self, packet: Packet) -> None:
-        # A short wait slows the broker down instead of filling memory, and keeps the keepalive.
-        if len(packet.payload) <= MAX_MESSAGE_BYTES:
-            with suppress(queue.Full):
-                self._inbox.put(packet, timeout=1)
+    def _on_message(self, _client: Client, _data: Any, message: Any) -> None:
+        if len(message.payload) <= MAX_MESSAGE_BYTES:
+            self._inbox.append(Packet(message.topic, bytes(message.payload)))

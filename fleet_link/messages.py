@@ -52,6 +52,9 @@ class Blob(Part):
     def of(cls, content: bytes) -> "Blob":
         return cls(sha256=hashlib.sha256(content).hexdigest(), size=len(content))
 
+    def is_of(self, content: bytes) -> bool:
+        return len(content) == self.size and hashlib.sha256(content).hexdigest() == self.sha256
+
 
 class GlobalModel(Part):
     version: Number

@@ -1,6 +1,7 @@
 """The aggregator's side of the protocol. It is stepped with packets, and does no networking."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 
 from pydantic import ValidationError
 
@@ -23,6 +24,7 @@ from fleet_link.messages import AlertReport, Certificate, Heartbeat, Refused, Ro
 from fleet_link.topics import Packet
 
 _MALFORMED = "a malformed message"
+_LOOK_EVERY_S = 0.1  # at the rounds, when no message can have ended one
 
 
 def _batch_in(packet: Packet) -> Batch | None:
@@ -43,23 +45,21 @@ class Coordinator:
         self._loops = {task: RoundLoop(store, rules[task]) for task, store in self._stores.items()}
         self._orders, self._expiry = Dispatcher(db, self._authority), Expiry(db)
         self._announcer = Announcer(db, self._authority, self._stores)
+        self._looked_at = -inf
 
     def step(self, packets: Sequence[Packet], now: float) -> list[Packet]:
-        """Nothing is answered before it is on the disk. A part that fails becomes one of `faults`
+        """Nothing is answered before it is committed. A part that fails becomes one of `faults`
         and is tried again, as vehicles repeat all that goes unanswered."""
         if signed := [each for each in packets if each.is_retained or each.is_correction]:
             with self.faults.caught("Catching up"):
                 self._announcer.catch_up(signed, now)
         replies = self.take_in([each for each in packets if each not in signed], now)
-        for task, loop in self._loops.items():
-            with self.faults.caught(f"Running {task} rounds"):
-                loop.step(now)
         with self.faults.caught("Sending settings and erasures"):
             replies += self._orders.step(packets, now)
-        with self.faults.caught("Expiring events"):
-            self._expiry.step(now)
-        with self.faults.caught("Announcing"):
-            replies += self._announcer.due(now, everything=CONNECTED in packets)
+        connected, has_update = CONNECTED in packets, any(p.kind == "receipt" for p in replies)
+        if signed or connected or has_update or abs(now - self._looked_at) > _LOOK_EVERY_S:
+            self._looked_at = now
+            replies += self._run_rounds(now, connected)
         return replies
 
     def take_in(self, packets: Sequence[Packet], now: float) -> list[Packet]:
@@ -67,6 +67,16 @@ class Coordinator:
         if sent := [each for each in packets if each != CONNECTED]:
             with self.faults.caught("Taking in messages"):
                 return self._answer_all(sent, now)
+        return []
+
+    def _run_rounds(self, now: float, connected: bool) -> list[Packet]:
+        for task, loop in self._loops.items():
+            with self.faults.caught(f"Running {task} rounds"):
+                loop.step(now)
+        with self.faults.caught("Expiring events"):
+            self._expiry.step(now)
+        with self.faults.caught("Announcing"):
+            return self._announcer.due(now, everything=connected)
         return []
 
     def _answer_all(self, packets: Sequence[Packet], now: float) -> list[Packet]:

@@ -8,21 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 
-from foreglance.errors import InputError, needs_extra
+from cloud_aggregator.fleet.engines import BEGIN, server_engine, sqlite_engine
+from foreglance.errors import InputError
 from foreglance.files import write_atomically
 
 REVISION = "0004"
 SQLITE_FILE, URL_FILE = "fleet.sqlite", "database.url"
 RESTORE = "run `cloud-aggregator restore` with a backup"
-_BEGIN = {  # to write, and to read
-    "sqlite": ("BEGIN IMMEDIATE", "BEGIN"),
-    "postgresql": (
-        "SELECT pg_advisory_xact_lock(8471)",
-        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-    ),
-}
 
 
 class DatabaseFault(InputError):
@@ -44,7 +38,7 @@ class Database:
         path = folder / SQLITE_FILE
         if not (create or url or path.exists() or (folder / "signing.key").exists()):
             raise NoFleet(f"{folder}: no fleet here; run `cloud-aggregator init` or give --state")
-        self.engine = _server_engine(url) if url else _sqlite_engine(path)
+        self.engine = server_engine(url) if url else sqlite_engine(path)
         self.name = self.engine.url.render_as_string() if url else str(path)
         if not (create or url or (path.exists() and path.stat().st_size)):
             raise self._emptied()
@@ -81,7 +75,7 @@ class Database:
             outer, self._connection = self._connection, connection
             try:
                 if outer is None:
-                    connection.exec_driver_sql(_BEGIN[connection.dialect.name][read_only])
+                    connection.exec_driver_sql(BEGIN[connection.dialect.name][read_only])
                 yield connection
             finally:
                 self._connection = outer
@@ -156,25 +150,3 @@ def sole_aggregator(folder: Path, remedy: str = "") -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"{folder}: an aggregator is serving this fleet{remedy}") from None
         yield
-
-
-def _sqlite_engine(path: Path) -> sa.Engine:
-    # The driver would begin transactions late, and never around a change of tables.
-    options = {"timeout": 60, "isolation_level": None}
-    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), connect_args=options)
-    durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
-    # A batch of events changes thousands of pages, many of them again in the next batch.
-    setup = f"{durable}; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 16000"
-    sa.event.listen(engine, "connect", lambda connection, _: connection.executescript(setup))
-    return engine
-
-
-def _server_engine(url: str) -> sa.Engine:
-    try:
-        parsed = sa.make_url(url)
-    except (ArgumentError, ValueError):
-        parsed = None
-    if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
-        raise InputError("a database URL looks like postgresql://USER:PASSWORD@HOST/NAME")
-    with needs_extra("postgresql", "A fleet on PostgreSQL"):
-        return sa.create_engine(parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True)

@@ -22,6 +22,9 @@ _ACTIVE = sa.select(sa.func.count()).where(
     samples.c.vehicle == vehicles.c.name,
     vehicles.c.revoked_at.is_(None),
 )
+_WITH_NEW, _WITH_ANY = _ACTIVE.where(_GAINED >= NEW_SAMPLES), _ACTIVE.where(_GAINED > 0)
+_CANNOT_SAY = _ACTIVE.where(~samples.c.in_heartbeats)
+_ALL = samples.select().filter_by(task=sa.bindparam("task"))
 _TRAINERS = sa.select(vehicles.c.name).where(
     vehicles.c.revoked_at.is_(None),
     ~sa.exists().where(
@@ -50,12 +53,12 @@ def trainers(store: TaskStore) -> list[str]:
 
 def use_up(store: TaskStore, received: Sequence[Received]) -> int:
     """At a round's end, marks all data as used, and returns how many vehicles had new data."""
-    known = {row.vehicle: row for row in store.db.rows(samples.select().filter_by(task=store.task))}
+    known = {row.vehicle: row for row in store.db.rows(_ALL, task=store.task)}
     for vehicle, update, _ in received:
         row = known.get(vehicle)
         if row is None or not (row.in_heartbeats or row.newest == update.samples):
             note_newest(store, vehicle, update.samples, in_heartbeats=False)
-    with_new = _count(store, _GAINED >= NEW_SAMPLES)
+    with_new = _count(store, _WITH_NEW)
     store.db.run(_USE_UP, of_task=store.task)
     return with_new
 
@@ -63,11 +66,11 @@ def use_up(store: TaskStore, received: Sequence[Received]) -> int:
 def is_worth_a_round(store: TaskStore, quorum: int, waited_s: float) -> bool:
     """At once for a quorum with new data, after an hour for any, and daily if some cannot say."""
     return (
-        _count(store, _GAINED >= NEW_SAMPLES) >= quorum
-        or (waited_s > _FEW_AFTER_S and _count(store, _GAINED > 0) > 0)
-        or (waited_s > _UNKNOWN_AFTER_S and _count(store, ~samples.c.in_heartbeats) > 0)
+        _count(store, _WITH_NEW) >= quorum
+        or (waited_s > _FEW_AFTER_S and _count(store, _WITH_ANY) > 0)
+        or (waited_s > _UNKNOWN_AFTER_S and _count(store, _CANNOT_SAY) > 0)
     )
 
 
-def _count(store: TaskStore, condition: sa.ColumnElement[bool]) -> int:
-    return int(store.db.value(_ACTIVE.where(condition), task=store.task))
+def _count(store: TaskStore, query: sa.Executable) -> int:
+    return int(store.db.value(query, task=store.task))

@@ -15,6 +15,9 @@ _REVOKED_AT = sa.select(vehicles.c.name, vehicles.c.revoked_at).where(
     vehicles.c.name.in_(sa.bindparam("names", expanding=True))
 )
 _HEARTBEAT = sa.select(vehicles.c.heartbeat).filter_by(name=sa.bindparam("vehicle"))
+_HEARTBEATS = sa.select(vehicles.c.name, vehicles.c.heartbeat).where(
+    vehicles.c.heartbeat.is_not(None)
+)
 _CHANGE = vehicles.update().filter_by(name=sa.bindparam("vehicle"))
 
 
@@ -62,10 +65,8 @@ def _is_another_unit(now: Heartbeat, before: Heartbeat) -> bool:
 
 def road_scores(db: Database, names: Collection[str]) -> list[RoadScore]:
     """From the latest heartbeats of those that gave one."""
-    query = sa.select(vehicles.c.name, vehicles.c.heartbeat).where(
-        vehicles.c.heartbeat.is_not(None)
-    )
-    said = (Heartbeat.model_validate_json(text) for name, text in db.rows(query) if name in names)
+    rows = db.rows(_HEARTBEATS)
+    said = (Heartbeat.model_validate_json(text) for name, text in rows if name in names)
     return [RoadScore(**each.self_score.model_dump()) for each in said if each.self_score]
 
 

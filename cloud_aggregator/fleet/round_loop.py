@@ -7,16 +7,19 @@ from cloud_aggregator.fleet import uploads
 from cloud_aggregator.fleet.aggregation import Aggregation
 from cloud_aggregator.fleet.rounds import Rules, close_round, is_due
 from cloud_aggregator.fleet.store import TaskStore
+from driver_models.tasks import task_named
 
 log = logging.getLogger(__name__)
 
 TRIES, RETRY_S = 3, 60.0  # of an aggregation that fails; then its round ends without it
-_QUICK_S = 2.0  # an average is done by then, and its round closes in the same step
+_MOST_AT_ONCE = 1000  # updates that are averaged without a thread, in a fraction of a second
 
 
 class RoundLoop:
     def __init__(self, store: TaskStore, rules: Rules) -> None:
         self._store, self._rules = store, rules
+        task = task_named(store.task)
+        self._slow = task.strategy(task.read_plan(store.current().plan)).slow
         self._running: Aggregation | None = None
         self._failures, self._retry_at = 0, -inf
 
@@ -29,8 +32,10 @@ class RoundLoop:
                     return
                 aggregation = Aggregation(store, store.current(), uploads.accepted(store))
             self._running = aggregation
-            aggregation.start()
-            aggregation.join(_QUICK_S)
+            if self._slow or len(aggregation.received) > _MOST_AT_ONCE:
+                aggregation.start()
+            else:
+                aggregation.run()
         if self._running and not self._running.is_alive():
             with store.db.transaction():
                 self._finish(self._running, now)
@@ -38,8 +43,8 @@ class RoundLoop:
 
     def _finish(self, done: Aggregation, now: float) -> None:
         store, number = self._store, done.announcement.round
-        still_in = uploads.answered(store)
-        if store.current().round != number or {each.vehicle for each in done.received} - still_in:
+        latest, still_in = store.current(), uploads.answered(store)
+        if latest.round != number or {each.vehicle for each in done.received} - still_in:
             return  # a command ended the round, or revoked one of its vehicles
         store.change_round(number, problem=done.problem or None)
         if done.problem:
@@ -50,5 +55,5 @@ class RoundLoop:
             if self._failures < TRIES:
                 self._retry_at = now + RETRY_S
                 return
-        close_round(store, done.received, done.weights, self._rules, now)
+        close_round(store, latest, done.received, done.weights, self._rules, now)
         self._failures = 0

@@ -40,9 +40,9 @@ def open_round(
     number = last.round + 1
     waits = repeats > rules.repeat_rounds * (1 if last.approved else _UNTIL_FIRST_APPROVAL)
     uploads.drop_all(store)
-    row = {"task": store.task, "round": number, "version": last.candidate.version}
-    store.db.run(
-        rounds.insert(), repeats=repeats, created=now, opened=None if waits else now, **row
+    opened = None if waits else now
+    store.add_round(
+        number, version=last.candidate.version, repeats=repeats, created=now, opened=opened
     )
     cutoff = 0.0 if waits or rules.paused else _cutoff(store, number, rules)
     store.announce(last, round=number, cutoff=cutoff, collect_alerts=rules.collect_alerts)
@@ -75,13 +75,13 @@ def is_due(store: TaskStore, rules: Rules, now: float) -> bool:
 
 def close_round(
     store: TaskStore,
+    latest: RoundAnnouncement,
     received: Sequence[uploads.Received],
     merged: bytes | None,
     rules: Rules,
     now: float,
 ) -> None:
     """`merged` is the next candidate. Without one, as aggregation failed, this one stays."""
-    latest = store.current()
     verdict = _judge(store, latest, received, rules)
     text, before = verdict.text, store.round_before(latest.round)
     if latest.candidate == latest.approved:

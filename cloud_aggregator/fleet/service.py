@@ -14,6 +14,7 @@ from cloud_aggregator.fleet import first_round
 from cloud_aggregator.fleet.coordinator import Coordinator
 from cloud_aggregator.fleet.database import Database, DatabaseFault, sole_aggregator
 from cloud_aggregator.fleet.enrolment import aggregator_link
+from cloud_aggregator.fleet.group_commit import GroupCommit
 from cloud_aggregator.fleet.interventions import change_method
 from cloud_aggregator.fleet.presence import Listener
 from cloud_aggregator.fleet.revocation import LIST_FILE, learn_from_list
@@ -53,19 +54,18 @@ def prepare(db: Database, rules: Rules, choices: Mapping[str, Choice], now: floa
 
 
 def serve(db: Database, rules: Rules, choices: Mapping[str, Choice], pages: Pages) -> None:
-    link, stopping, listener = aggregator_link(db.folder), _stopped_by_signals(), Listener(db)
-    with sole_aggregator(db.folder):
-        coordinator = prepare(db, rules, choices, time.time())
-        faults, wanted = coordinator.faults, subscriptions(db)
+    link, stopping = aggregator_link(db.folder), _stopped_by_signals()
+    with sole_aggregator(db.folder), closing(GroupCommit(db)) as commits:
+        coordinator = prepare(commits.db, rules, choices, time.time())
+        faults, listener = coordinator.faults, Listener(commits.db)
         log.info("Broker: %s:%d", link.host, link.port)
-        with pages(faults), closing(Connection(link, wanted)) as connection:
+        with pages(faults), closing(Connection(link, subscriptions(db))) as connection:
             gc.freeze()  # or events keep the collector walking through every module
             while not stopping:
-                packets = connection.receive(0.25)
+                commits.answer_burst(connection, coordinator.step, faults)
                 with faults.caught("Noting the broker's state"):
                     lost = f"no broker: {connection.problem}"
                     listener.note(None if connection.is_up else lost, time.time())
-                connection.send(coordinator.step(packets, time.time()))
         with suppress(DatabaseFault):
             listener.note("`serve` is not running", time.time())
 

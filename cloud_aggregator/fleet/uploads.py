@@ -10,13 +10,19 @@ from cloud_aggregator.fleet.store import TaskStore
 from fleet_link.chunks import Chunk, Spool
 from fleet_link.messages import Blob, Update
 
+_READ_AT_ONCE = 16
+
 # Built once: building a statement takes longer than running it.
 _ONE: dict[str, Any] = {"task": sa.bindparam("of_task"), "vehicle": sa.bindparam("of_vehicle")}
 _STATE = sa.select(updates.c.json, updates.c.refused, updates.c.length).filter_by(**_ONE)
-_WEIGHTS = sa.select(updates.c.weights).filter_by(**_ONE)
 _ADD, _CHANGE = updates.insert(), updates.update().filter_by(**_ONE)
 _ACCEPTED = sa.and_(updates.c.task == sa.bindparam("task"), updates.c.length.is_not(None))
 _COUNT = sa.select(sa.func.count()).where(_ACCEPTED)
+_RECEIVED = sa.select(updates.c.vehicle, updates.c.json, updates.c.length).where(_ACCEPTED)
+_WEIGHTS = sa.select(updates.c.vehicle, updates.c.weights).where(
+    _ACCEPTED, updates.c.vehicle.in_(sa.bindparam("names", expanding=True))
+)
+_DROP_ALL = [table.delete().filter_by(task=sa.bindparam("task")) for table in (updates, chunks)]
 _ANSWERED = sa.select(updates.c.vehicle).where(
     updates.c.task == sa.bindparam("task"),
     updates.c.length.is_not(None) | updates.c.refused.is_not(None),
@@ -53,10 +59,6 @@ class Upload(Spool):
         for table in (updates, chunks):
             self._db.run(table.delete().filter_by(**self._key))
 
-    def weights(self) -> bytes | None:
-        weights: bytes | None = self._db.value(_WEIGHTS, **self._one)
-        return weights
-
     def _put(self, chunk: Chunk) -> None:
         self._db.run(chunks.delete().filter_by(number=chunk.number, **self._key))
         self._db.run(chunks.insert(), number=chunk.number, data=chunk.data, **self._key)
@@ -77,18 +79,19 @@ def count_accepted(store: TaskStore) -> int:
 
 def accepted(store: TaskStore) -> list[Received]:
     """In the order of their names, so that the order of arrival cannot change a bit of the sum."""
-    query = sa.select(updates.c.vehicle, updates.c.json, updates.c.length).where(_ACCEPTED)
-    rows = sorted(store.db.rows(query, task=store.task), key=lambda row: row.vehicle)
+    rows = sorted(store.db.rows(_RECEIVED, task=store.task), key=lambda row: row.vehicle)
     return [Received(name, Update.model_validate_json(text), length) for name, text, length in rows]
 
 
 def contents(store: TaskStore, received: Sequence[Received]) -> Iterator[bytes]:
-    """One at a time, as a large fleet's would not fit in memory."""
-    for each in received:
-        weights = Upload(store, each.vehicle).weights()
-        if weights is None or Blob.of(weights) != each.update.weights:
-            raise ValueError(f"the stored update of {each.vehicle} is damaged")
-        yield weights
+    """A few at a time, as a large fleet's would not fit in memory."""
+    for start in range(0, len(received), _READ_AT_ONCE):
+        few = received[start : start + _READ_AT_ONCE]
+        stored = dict(store.db.rows(_WEIGHTS, task=store.task, names=[r.vehicle for r in few]))
+        for vehicle, update, _ in few:
+            if not update.weights.is_of(stored.get(vehicle, b"")):
+                raise ValueError(f"the stored update of {vehicle} is damaged")
+            yield stored[vehicle]
 
 
 def answered(store: TaskStore) -> set[str]:
@@ -96,5 +99,5 @@ def answered(store: TaskStore) -> set[str]:
 
 
 def drop_all(store: TaskStore) -> None:
-    for table in (updates, chunks):
-        store.db.run(table.delete().filter_by(task=store.task))
+    for statement in _DROP_ALL:
+        store.db.run(statement, task=store.task)

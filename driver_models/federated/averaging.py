@@ -1,10 +1,11 @@
 """The server's step (equation 3), bounded so that no one vehicle can outweigh the others."""
 
 from collections.abc import Iterable, Sequence
-from math import sqrt
+from math import isfinite, sqrt
 from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driver_models.weights import Weights, decode_weights
 
@@ -19,14 +20,11 @@ def step_length(content: bytes, base: Weights) -> float:
         raise ValueError("unreadable weights") from error
     if _layout(update) != _layout(base):
         raise ValueError("weights of the wrong shape")
-    start, end = (
-        np.concatenate([each[name] for name in sorted(base)], axis=None, dtype=float)
-        for each in (base, update)
-    )
-    if not np.isfinite(end).all():
+    start = _vector(base)
+    length = _norm(_vector(update) - start)  # in doubles, where no finite float overflows
+    if not isfinite(length):
         raise ValueError("weights that are not finite")
-    length = sqrt(np.square(end - start).sum())
-    if length > sqrt(np.square(start).sum()):
+    if length > _norm(start):
         raise ValueError("a step longer than the model itself")
     return length
 
@@ -43,13 +41,20 @@ def average(
     """Holds one update at a time."""
     shares = np.array(bounded(samples), float)
     shares *= 1 / shares.sum() * np.divide(bounded(lengths), np.maximum(lengths, 1e-12))
-    total = {
-        name: tensor * np.float64(1 - shares.sum()).reshape(1) for name, tensor in base.items()
-    }
+    total = _vector(base) * (1 - shares.sum())
     for update, share in zip(updates, shares.tolist(), strict=True):
-        for name, tensor in total.items():
-            tensor += share * update[name]
-    return {name: tensor.astype(np.float32) for name, tensor in total.items()}
+        total += share * _vector(update)
+    names = sorted(base)
+    parts = np.split(total.astype(np.float32), np.cumsum([base[name].size for name in names])[:-1])
+    return {name: part.reshape(base[name].shape) for name, part in zip(names, parts, strict=True)}
+
+
+def _vector(weights: Weights) -> NDArray[np.float64]:
+    return np.concatenate([weights[name].ravel() for name in sorted(weights)]).astype(np.float64)
+
+
+def _norm(vector: NDArray[np.float64]) -> float:
+    return sqrt(np.einsum("i,i", vector, vector))  # `dot` would wake BLAS's threads
 
 
 def _layout(weights: Weights) -> dict[str, object]:

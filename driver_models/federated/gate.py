@@ -7,8 +7,7 @@ that lies between two margins that the other vehicles give without it.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from math import sqrt
+from itertools import compress, permutations
 from statistics import median, median_low
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driver_models.road_score import RoadScore
-from driver_models.tally import Tally
+from driver_models.tally import Tally, rates_of
 
 APPROVED = "approved"
 _MOST_SAY = 2  # times the median vehicle's clips
@@ -35,11 +34,6 @@ class Report(NamedTuple):
 class GateScores(NamedTuple):
     f1: float
     false_alarms: float  # the share of straight clips, or safe images, that raised an alarm
-
-    @classmethod
-    def of(cls, confusion: NDArray[np.int64]) -> "GateScores":
-        scores = Tally(confusion, 0.0).scores()
-        return cls(scores.f1, scores.straight_alarmed)
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,8 @@ class Gate:
         reports = {name: each for name, each in reports.items() if each.candidate.confusion.any()}
         if not reports:
             return Verdict("too few clips")
-        pool = _Pool(list(reports.values()))
+        counts = np.array([[tally.confusion for tally in each] for each in reports.values()])
+        pool = _Pool(counts)
         rates = [each.false_per_hour for each in on_road if each.seconds >= _ENOUGH_ROAD_S]
         enough = has_rival and len(rates) >= min(len(reports), 3)
         noisy = enough and median_low(rates) > self.most_false_per_hour
@@ -105,13 +100,13 @@ class Gate:
         else:
             text = APPROVED
         candidate, approved = (GateScores(for_f1[k].f1, for_alarms[k].false_alarms) for k in (0, 1))
-        outliers = _outliers(reports, has_rival)
+        outliers = _outliers(list(reports), counts, has_rival)
         return Verdict(text, pool.clips, candidate, approved if has_rival else None, outliers)
 
 
 class _Pool:
-    def __init__(self, reports: Sequence[Report]) -> None:
-        counts = np.array([[tally.confusion for tally in report] for report in reports])
+    def __init__(self, counts: NDArray[np.int64]) -> None:
+        """`counts` is vehicle × model × label × answer."""
         sizes = counts.sum(axis=(2, 3)).max(axis=1)
         second_largest = np.sort(sizes)[-2:][0]
         says = np.minimum(sizes, min(_MOST_SAY * median_low(sizes.tolist()), second_largest))
@@ -119,51 +114,36 @@ class _Pool:
         self.clips = int(says.sum())
         self._counts = np.rint(counts * scales[:, None, None, None]).astype(np.int64)
         self._total = self._counts.sum(axis=0)
-        self._without = cache(self._score_without)
+        self._without_each = _scores(self._total - self._counts)
 
     def deciding(self, margin: Callable[[Both], float]) -> Both:
-        vehicles = range(len(self._counts))
-        if len(vehicles) == 1:
-            return self._without()
-        ranked = sorted(vehicles, key=lambda i: margin(self._without(i)))
-        if len(vehicles) == 2:  # nothing says which of two is honest, so both must agree
-            return self._without(ranked[0])
+        if len(self._counts) == 1:
+            return _scores(self._counts)[0]
+        ranked = np.argsort([margin(both) for both in self._without_each], kind="stable").tolist()
+        if len(ranked) == 2:  # nothing says which of two is honest, so both must agree
+            return min(self._without_each, key=margin)
         suspects = list(dict.fromkeys([*ranked[:_SUSPECTS], *ranked[-_SUSPECTS:]]))
-        best: Both | None = None
-        for i in reversed(suspects):
-            tried = []
-            for j in (each for each in suspects if each != i):
-                tried.append(self._without(*sorted((i, j))))
-                if best and margin(tried[-1]) <= margin(best):
-                    break  # this i cannot win; in this order, the first j usually shows it
-            else:
-                best = min(tried, key=margin)
-        assert best
-        return best
-
-    def _score_without(self, *vehicles: int) -> Both:
-        rest = self._total - self._counts[list(vehicles)].sum(axis=0)
-        return GateScores.of(rest[0]), GateScores.of(rest[1])
+        pairs = list(permutations(suspects, 2))  # for each i in turn, every j
+        without_pair = _scores(self._total - self._counts[np.array(pairs)].sum(axis=1))
+        others = len(suspects) - 1
+        for_each_i = [without_pair[k : k + others] for k in range(0, len(pairs), others)]
+        worst = [min(each, key=margin) for each in for_each_i]
+        return max(reversed(worst), key=margin)
 
 
-def _outliers(reports: Mapping[str, Report], has_rival: bool) -> tuple[str, ...]:
+def _scores(counts: NDArray[np.int64]) -> list[Both]:
+    *_, f1, alarmed = (each.tolist() for each in rates_of(counts))
+    return [
+        (GateScores(f[0], a[0]), GateScores(f[1], a[1])) for f, a in zip(f1, alarmed, strict=True)
+    ]
+
+
+def _outliers(names: list[str], counts: NDArray[np.int64], has_rival: bool) -> tuple[str, ...]:
     """Those whose gain in accuracy is further from the median than drivers and chance explain."""
-
-    def accuracy(tally: Tally) -> float:
-        return float(tally.confusion.trace() / max(tally.confusion.sum(), 1))
-
-    def allowance(tally: Tally) -> float:
-        return 0.25 + 1.5 / sqrt(tally.confusion.sum())  # three standard errors, at their widest
-
-    if len(reports) < 3:
+    if len(names) < 3:
         return ()
-    gains = {
-        name: accuracy(each.candidate) - (accuracy(each.approved) if has_rival else 0)
-        for name, each in reports.items()
-    }
-    usual = median(gains.values())
-    return tuple(
-        name
-        for name, each in reports.items()
-        if abs(gains[name] - usual) > allowance(each.candidate)
-    )
+    clips = counts.sum(axis=(2, 3))
+    accuracy = counts.trace(axis1=2, axis2=3) / np.maximum(clips, 1)
+    gains = accuracy[:, 0] - (accuracy[:, 1] if has_rival else 0)
+    allowance = 0.25 + 1.5 / np.sqrt(clips[:, 0])  # three standard errors, at their widest
+    return tuple(compress(names, np.abs(gains - median(gains.tolist())) > allowance))

@@ -5,7 +5,6 @@ import threading
 import pytest
 import sqlalchemy as sa
 
-from cloud_aggregator.fleet import round_loop
 from cloud_aggregator.fleet.backup import back_up
 from cloud_aggregator.fleet.interventions import roll_back
 from cloud_aggregator.fleet.metrics import metrics_of
@@ -45,17 +44,20 @@ def test_an_error_in_the_servers_training_is_retried_and_at_worst_costs_a_round(
 
 
 def test_slow_training_holds_nothing_up_and_drops_a_vehicle_revoked_meanwhile(fleet, monkeypatch):
-    aggregate, go = Strategy.aggregate, threading.Event()
+    aggregate, aggregated, go = Strategy.aggregate, threading.Event(), threading.Event()
 
     def slow(*arguments):
         merged = aggregate(*arguments)
+        aggregated.set()
         go.wait(30)
         return merged
 
     with monkeypatch.context() as patch:
         patch.setattr(Strategy, "aggregate", slow)
-        patch.setattr(round_loop, "_QUICK_S", 0.1)
+        patch.setattr(Strategy, "slow", True)
+        fleet.restart()
         fleet.play(8)
+        assert aggregated.wait(30)
     assert fleet.store.current().round == 1
     revoke(fleet.db, "c")
     go.set()

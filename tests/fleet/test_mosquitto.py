@@ -235,7 +235,12 @@ def test_two_units_with_one_name_both_say_so(fleet):
     enroll(fleet.db, "van", fleet.folder / "van")
     link = read_link(fleet.folder / "van/link.toml")
     with closing(Connection(link, ["#"])) as one, closing(Connection(link, ["#"])) as other:
-        eventually(lambda: all("using this name" in each.problem for each in (one, other)), 60)
+
+        def both_say_so():
+            one.receive(0), other.receive(0)
+            return all("using this name" in each.problem for each in (one, other))
+
+        eventually(both_say_so, 60)
 
 
 def test_a_unit_that_boots_with_a_wrong_clock_connects_once_it_is_set(fleet, fake_clock):

@@ -253,6 +253,14 @@ def test_a_proposal_cannot_bring_in_other_terms_or_another_network(tmp_path):
         propose(fleet.store, shifted_starter(0, architecture=PRESETS["paper"]), 0)
 
 
+def test_an_update_that_is_withdrawn_while_offline_never_leaves(fleet):
+    client, sent = fleet.vehicles["a"].client, []
+    fleet.play(6, online="a", network=lambda packets: [p for p in packets if p.kind != "update"])
+    client.withdraw()
+    fleet.play(30, online="a", network=lambda packets: sent.extend(packets) or packets)
+    assert not [each for each in sent if "/up/" in each.topic]
+
+
 def test_an_update_that_a_pause_refused_is_wanted_again_when_the_round_goes_on(fleet):
     client, sent = fleet.vehicles["a"].client, []
     while not (offers := [each for each in sent if each.kind == "update"]):

@@ -5,6 +5,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -128,6 +129,9 @@ class InProcessFleet:
         for _ in range(3000):
             if self.store.current().round >= number:
                 return
+            for thread in threading.enumerate():
+                if thread.name == "aggregation":
+                    thread.join()
             self.step(**options)
         raise AssertionError("the round never closed")
 

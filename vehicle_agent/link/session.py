@@ -85,7 +85,9 @@ class FleetLink:
                     for client in member.clients.values():
                         self._follow(client, settings)
                         update, content = self.updates.get(client.task, (None, b""))
-                        if update and client.awaits(update):
+                        if update is None:  # erased, say, while it waited for the network
+                            client.withdraw()
+                        elif client.awaits(update):
                             member.connection.send(client.offer(update, content))
                     self._opened.set()
                     self._agent.health.recover(PART)
