@@ -22,7 +22,7 @@ END
 die() { echo "error: $*" >&2; exit 1; }
 
 run() {
-    if [[ $dry_run ]]; then echo "+ ${*@Q}"; else "$@"; fi
+    if [[ $dry_run ]]; then echo "+$(printf ' %q' "$@")"; else "$@"; fi
 }
 
 # Installs a file so that a power cut leaves the old one or the new, whole.
@@ -34,10 +34,11 @@ put() {
 }
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-driver_side='' vehicle='' dbc='' camera=csi-imx219 board='' extras=maps,gpio
+driver_side='' vehicle='' dbc='' camera='' board='' extras=maps,gpio
 face_networks='' distraction=yes dry_run='' root=''
 while (($#)); do
     case $1 in
+        --*=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
         --dry-run) dry_run=yes ;;
         --no-distraction) distraction='' ;;
         --driver-side | --vehicle | --dbc | --camera | --board | --extras | --face-networks | --root)
@@ -81,5 +82,5 @@ if [[ $previous ]]; then
 else
     set_power_mode
     activate "$release"
-    doctor || die "installed, but doctor found faults; mend them and run this again"
+    doctor || die "installed, but doctor found faults; mend them, then run: sudo vehicle-agent doctor"
 fi

@@ -4,20 +4,39 @@
 check_options() {
     driver_side=${driver_side,,}
     [[ $driver_side =~ ^(left|right|)$ ]] || die "--driver-side is left or right, not $driver_side"
-    if [[ -z $driver_side && ! -s $settings/agent.toml ]]; then
+    if [[ ! -s $settings/agent.toml ]]; then
+        check_first_options
+    elif [[ $camera$vehicle$dbc ]]; then
+        echo "Keeping $settings/agent.toml; edit it to change the camera, vehicle or DBC." >&2
+    fi
+}
+
+check_first_options() {
+    if [[ -z $driver_side ]]; then
         local need="give --driver-side left or right, or a passenger may be watched as the driver"
         [[ $dry_run ]] || die "$need"
         echo "To install, $need. Showing the steps for left."
         driver_side=left
     fi
-    [[ -f $here/cameras/$camera.toml ]] || die "no camera $camera in $here/cameras"
-    [[ -z $vehicle || -f $vehicle || -f $here/vehicles/$vehicle.toml ]] || die "no vehicle profile $vehicle"
+    camera=${camera:-csi-imx219}
+    [[ -f $here/cameras/$camera.toml ]] || die "no camera $camera; use $(built_in cameras)"
+    [[ $vehicle || -z $dbc ]] || die "--dbc needs --vehicle: a TOML file, or $(built_in vehicles)"
+    if [[ $vehicle && ! -f $vehicle ]]; then
+        local profile=$here/vehicles/${vehicle,,}.toml
+        [[ -f $profile ]] || die "no vehicle profile $vehicle; use a TOML file, or $(built_in vehicles)"
+        vehicle=${vehicle,,}
+        [[ $dbc ]] || grep -q '^dbc' "$profile" || die "the profile $vehicle needs the car's DBC: give --dbc FILE"
+    fi
     if [[ -z $dbc && -f $vehicle ]]; then # the profile is copied, so its DBC must be too
         dbc=$(sed -nE "s/^[[:space:]]*dbc[[:space:]]*=[[:space:]]*[\"']([^\"']+).*/\\1/p;/^\\[/q" "$vehicle")
         if [[ $dbc && $dbc != /* ]]; then dbc=$(dirname "$vehicle")/$dbc; fi
     fi
     declare -gA dbc_parts=()
     if [[ $dbc ]]; then find_dbc_parts "$dbc"; fi
+}
+
+built_in() {
+    basename --suffix=.toml "$here/$1"/*.toml | paste -sd ' '
 }
 
 # opendbc's files import others from their own folder.

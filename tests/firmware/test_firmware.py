@@ -58,7 +58,8 @@ def test_an_upgrade_keeps_settings_and_state_and_a_failed_one_changes_nothing(im
         assert list(first.parent.iterdir()) == [image.version] == [first]
         assert image.calls.read_text().endswith("systemctl start foreglance-agent\n")
 
-    assert image.install().returncode == 0
+    result = image.install("--camera", "csi-imx477")
+    assert result.returncode == 0 and "edit it to change the camera" in result.stderr
     assert image.version != first
     assert load_config(config) == settings
     assert (image.root / "var/lib/foreglance/clips").exists()
@@ -71,10 +72,19 @@ def test_the_distraction_model_is_fetched_unless_declined_and_is_not_needed(imag
     assert "--distraction" not in image.calls.read_text()
 
 
-@pytest.mark.parametrize("options", [(), ("--driver-side", "lhd")])
-def test_a_first_install_must_be_told_the_drivers_side(image, options):
-    result = image.install(*options)
-    assert result.returncode == 1 and "left or right" in result.stderr
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ("", "left or right"),
+        ("--driver-side lhd", "left or right"),
+        ("--driver-side=left --camera=webcam", "csi-imx477 usb"),
+        ("--driver-side left --vehicle Toyota", "give --dbc"),
+        ("--driver-side left --dbc car.dbc", "needs --vehicle"),
+    ],
+)
+def test_a_first_install_with_wrong_options_says_so_before_it_begins(image, options, remedy):
+    result = image.install(*options.split())
+    assert result.returncode == 1 and remedy in result.stderr
     assert not (image.root / "opt").exists()
 
 
