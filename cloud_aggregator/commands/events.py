@@ -22,7 +22,9 @@ def events(
     driver: Annotated[str | None, Option(metavar="NAME")] = None,
     kind: Annotated[str | None, Option(help="Such as microsleep.")] = None,
     since: Annotated[str | None, Option(metavar="WHEN", help=_WHEN)] = None,
-    until: Annotated[str | None, Option(metavar="WHEN", help="A date counts in whole.")] = None,
+    until: Annotated[
+        str | None, Option(metavar="WHEN", help="A date includes its whole day.")
+    ] = None,
     false: Annotated[
         bool | None, Option("--false/--not-false", help="Only those marked false, or the others.")
     ] = None,
@@ -77,8 +79,13 @@ def account(
             print_table([{"account": each} for each in accounts.names(db)])
         elif remove:
             accounts.remove(db, name)
-        elif sys.stdin.isatty():
-            typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-            accounts.set_password(db, name, typed)
+            print(f"{name} can no longer sign in.")
         else:
-            accounts.set_password(db, name, sys.stdin.readline().rstrip("\r\n"))
+            accounts.set_password(db, name, _new_password())
+            print(f"{name} can sign in with this password.")
+
+
+def _new_password() -> str:
+    if sys.stdin.isatty():
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.readline().rstrip("\r\n")

@@ -110,9 +110,9 @@ def train(
         f" {_flag(name)} {value}" for name, value in given.items() if value is not None
     )
     options += "".join(f" --risk {shlex.quote(each)}" for each in risk or ())
-    card = model_card(
-        bundle, f"cloud-aggregator train DATA --out DIR{options}{' --distil' * distil}"
-    )
+    if distil:
+        options += " --distil"
+    card = model_card(bundle, f"cloud-aggregator train DATA --out DIR{options}")
     bundle.save(out, {CARD: card.encode()})
     log.info("Model %s is in %s. %s.", bundle.id, out, bundle.terms)
     if bundle.manifest.scores or as_json:
@@ -166,8 +166,9 @@ def evaluate(
 
 
 def refuse_options(other_kind: str, **options: object) -> None:
-    for name in (name for name, value in options.items() if value is not None):
-        raise InputError(f"{_flag(name)} is for {other_kind} only")
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{_flag(name)} is for {other_kind} only")
 
 
 def _flag(name: str) -> str:

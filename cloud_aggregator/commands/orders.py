@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 Vehicles = Annotated[
     list[str] | None,
-    Option("--vehicle", metavar="NAME", help="Repeat it, or part several names with commas."),
+    Option("--vehicle", metavar="NAME", help="Repeat it, or separate names with commas."),
 ]
 _MOST_ROWS = 200
 

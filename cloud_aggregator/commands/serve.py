@@ -18,11 +18,11 @@ def serve(
         Path | None, Option(metavar="DIR", help="The first model, instead of the starter.")
     ] = None,
     from_scratch: Annotated[
-        bool, Option("--from-scratch", help="Begin from no one else's data.")
+        bool, Option("--from-scratch", help="Start from random weights, without the starter.")
     ] = False,
     method: Annotated[
         str | None,
-        Option(help="Any that `simulate` has. A new fleet uses fedpmr; an old one, its own."),
+        Option(help="A method of `simulate`. At first fedpmr, and then as last given."),
     ] = None,
     activity: Annotated[
         Path | None,
@@ -118,7 +118,7 @@ def intake(
     number: Annotated[int, Argument(min=1, max=16, help="Each process needs its own.")],
     state: State = STATE,
 ) -> None:
-    """Share the taking in of events and heartbeats with `serve`. It needs PostgreSQL."""
+    """Receive a share of the events and heartbeats, beside `serve`. It needs PostgreSQL."""
     from cloud_aggregator.fleet.service import take_in
 
     with open_fleet(state) as db:

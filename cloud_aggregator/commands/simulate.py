@@ -73,7 +73,8 @@ def simulate(
             "method": _names("method", method or ["all"], intention.METHODS),
         }
         runs = _runs(intention.IntentionRun, grid, rounds=rounds or 150, preset=preset or "fast")
-        runs = list(dict.fromkeys(runs + intention.paper_sweeps(runs) * sweep))
+        if sweep:
+            runs = list(dict.fromkeys(runs + intention.paper_sweeps(runs)))
         examples = read_clips(data).clips
         key = fingerprint(value for clip in examples for value in vars(clip).values())
     else:

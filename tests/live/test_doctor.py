@@ -7,6 +7,7 @@ import firmware_configs
 from driver_models.features.names import FEATURES
 from vehicle_agent.advisor import Advisor
 from vehicle_agent.doctor import bug_report
+from vehicle_agent.doctor.examination import check_alert_log
 from vehicle_agent.doctor.finding import Findings
 from vehicle_agent.doctor.models import check_models
 from vehicle_agent.doctor.sandbox import SERVICE, sandbox_settings
@@ -25,6 +26,11 @@ def test_a_unit_with_no_model_passes():
     findings = Findings()
     assert check_models(findings, config_of(model="none")) == {}
     assert [(each.check, each.result) for each in findings] == [("model", "ok")]
+
+
+def test_an_alert_log_that_cannot_be_written_is_named(tmp_path):
+    assert check_alert_log(tmp_path / "alerts.jsonl", tmp_path).result == "ok"
+    assert check_alert_log(Path("/sys/alerts.jsonl"), tmp_path).result == "warn"
 
 
 def test_the_sandbox_is_the_new_releases_with_the_fitters_overrides_and_no_watchdog(tmp_path):

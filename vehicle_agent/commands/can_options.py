@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import firmware_configs
+
 if TYPE_CHECKING:
     from vehicle_agent.sensors.vehicle import Reading
 
@@ -17,7 +19,8 @@ def _option(text: str, metavar: str) -> Any:
     return typer.Option(help=text, metavar=metavar)
 
 
-_BUILT_IN = "obd2, j1939, ford, giulia, honda, hyundai, hyundai_canfd, subaru, toyota, vw_mqb"
+_PROFILES = Path(firmware_configs.__file__).with_name("vehicles")
+_BUILT_IN = ", ".join(sorted(path.stem for path in _PROFILES.glob("*.toml")))
 _SIGNAL = "MESSAGE.SIGNAL"
 _Turning = Annotated[str | None, _option("Positive to the left; -NAME inverts it.", _SIGNAL)]
 

@@ -37,6 +37,7 @@ def import_images(
     from driver_models.datasets.images import VEHICLE_SIZE
     from driver_models.tasks.activity.task import TASK
     from vehicle_agent.drivers.choice import current_driver
+    from vehicle_agent.drivers.control import as_owner_of
     from vehicle_agent.live.config import load_config
     from vehicle_agent.serving.profile import profile_of
 
@@ -46,10 +47,11 @@ def import_images(
     classes = ActivityBundle.load(settings.activity.model).manifest.architecture.classes
     images = read_images(source, VEHICLE_SIZE).labelled_as(classes)
     settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    store = TASK.store(profile_of(settings.state_dir, current_driver(settings), TASK.name).folder)
-    store.repair()
-    added = store.add(images)
-    print(f"Added {added} images of the driver {current_driver(settings)}.")
+    with as_owner_of(settings.state_dir):
+        driver = current_driver(settings)
+        store = TASK.store(profile_of(settings.state_dir, driver, TASK.name).folder)
+        store.repair()
+        print(f"Added {store.add(images)} images of the driver {driver}.")
 
 
 aicity = Typer(help="Write and score AI City Track 3 submissions.", no_args_is_help=True)

@@ -1,5 +1,6 @@
 """Commands that replay a drive."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +10,8 @@ from typer import Argument, Option
 from foreglance.errors import InputError
 from foreglance_export.backends import Backend
 from vehicle_agent.commands.can_options import CanOptions, with_can_options
+
+log = logging.getLogger(__name__)
 
 _OUT = Option(metavar="DIR", help="For predictions, alerts and the report.")
 Video = Annotated[bool, Option("--video", help="Also write annotated.mp4.")]
@@ -25,11 +28,11 @@ def demo(out: Annotated[Path, _OUT] = Path("out/demo"), video: Video = False) ->
     from vehicle_agent.synthetic.script import DEMO
 
     face_graphs()  # if they cannot be fetched, say so before rendering
-    cabin, log = out / "synthetic_drive.mp4", out / "synthetic_drive.log"
+    cabin, can_log = out / "synthetic_drive.mp4", out / "synthetic_drive.log"
     with staged(out) as stage, progress_bar("Rendering", DEMO.seconds) as advance:
         footage.write_video(DEMO, stage / cabin.name, advance=advance)
-        footage.write_can_log(DEMO, stage / log.name)
-    _, readings = CanOptions(footage.PROFILE).read(log)
+        footage.write_can_log(DEMO, stage / can_log.name)
+    _, readings = CanOptions(footage.PROFILE).read(can_log)
     print(write_results(replay_footage(Footage(cabin, readings)), out, video))
 
 
@@ -68,7 +71,7 @@ def replay(
         float | None, Option(metavar="N", help="Frames a second, for a video without timing.")
     ] = None,
     config: Annotated[
-        Path | None, Option(metavar="FILE", help="Use its warnings and distraction sections.")
+        Path | None, Option(metavar="FILE", help="Use its [warnings] and [distraction].")
     ] = None,
     backend: Annotated[Backend, Option(help="What runs the networks.")] = "onnxruntime",
     out: Annotated[Path | None, _OUT] = None,
@@ -97,6 +100,10 @@ def replay(
             raise InputError(
                 f"{source}: a recorded drive has its own signals; drop --can, --road and --map"
             )
+        if can_offset or mirrored or fps or stream is not None or driver_side != "auto":
+            log.warning("%s is a recorded drive, so the options for video have no effect.", source)
+        if distraction:
+            log.warning("%s has its own activities, so [distraction] has no effect.", source)
         drive = replay_drive(source, model, backend, activity, settings)
     else:
         fields, readings = can_options.read(can) if can else ([], ())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option, Typer
 
 from foreglance.console import AsJson, print_table
-from vehicle_agent.commands.unit import DEFAULT_CONFIG, ConfigFile
+from vehicle_agent.commands.unit import DEFAULT_CONFIG
 
 if TYPE_CHECKING:
     from driver_models.sealed import SealedBundle
@@ -17,18 +17,23 @@ models = Typer()
 
 @models.command()
 def rollback(
-    config: ConfigFile = DEFAULT_CONFIG,
+    context: Context,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help=f"By default, {DEFAULT_CONFIG}.")
+    ] = None,
     task: Annotated[str, Option(help="Whose model: intention or activity.")] = "intention",
 ) -> None:
     """Restore the last good model. A running agent follows within a second."""
     from vehicle_agent.drivers.choice import current_driver
+    from vehicle_agent.drivers.control import as_owner_of
     from vehicle_agent.live.config import load_config
     from vehicle_agent.serving.profile import profile_of
 
-    settings = load_config(config)
-    profile = profile_of(settings.state_dir, current_driver(settings), task)
-    profile.restore_previous()
-    print(f"Restored {profile.read().live or 'the configured model'}.")
+    settings = load_config(config or context.obj or DEFAULT_CONFIG)
+    with as_owner_of(settings.state_dir):
+        profile = profile_of(settings.state_dir, current_driver(settings), task)
+        profile.restore_previous()
+        print(f"Restored {profile.read().live or 'the configured model'}.")
 
 
 @models.callback(invoke_without_command=True)
@@ -50,6 +55,7 @@ def list_models(
 ) -> None:
     """List the models. This fetches the face networks if they are missing."""
     if context.invoked_subcommand:
+        context.obj = config  # as in `models --config FILE rollback`
         return
     import hashlib
 
@@ -85,20 +91,20 @@ def list_models(
 
 def _models_of_unit(config: Path) -> dict[str, tuple[Path, type["SealedBundle"]]]:
     from vehicle_agent.drivers.choice import current_driver
+    from vehicle_agent.drivers.control import as_owner_of
     from vehicle_agent.live.config import load_config
     from vehicle_agent.serving.policies import policies_on_disk
     from vehicle_agent.serving.profile import profile_of
 
     settings, found = load_config(config), {}
-    for task, policy in policies_on_disk(settings).items():
-        profile = profile_of(settings.state_dir, current_driver(settings), task)
-        learned, kind = profile.read(), profile.task.bundle_type
-        if serving := policy.serving(profile, learned):
-            found["live" if task == "intention" else task] = serving, kind
-        if (
-            task == "intention"
-            and learned.previous
-            and profile.load(profile.model(learned.previous))
-        ):
-            found["previous"] = profile.model(learned.previous), kind
+    policies = policies_on_disk(settings)
+    with as_owner_of(settings.state_dir):
+        for task, policy in policies.items():
+            profile = profile_of(settings.state_dir, current_driver(settings), task)
+            learned, kind = profile.read(), profile.task.bundle_type
+            if serving := policy.serving(profile, learned):
+                found["live" if task == "intention" else task] = serving, kind
+            previous = profile.model(learned.previous) if learned.previous else None
+            if task == "intention" and previous and profile.load(previous):
+                found["previous"] = previous, kind
     return found

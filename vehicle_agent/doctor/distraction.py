@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from foreglance.errors import InputError, describe
-from vehicle_agent.distraction.folder import HOW_TO_GET, GeneralFolder
+from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.distraction.general import SIDE, load_general_model
 from vehicle_agent.doctor.finding import Finding
 from vehicle_agent.live.config import Config
@@ -16,7 +16,7 @@ CHECK, _UNWATCHED = "phone use", "phone use is not watched for"
 
 def check_distraction(config: Config) -> Finding:
     models = config.face_networks or default_folder()
-    get = f"{HOW_TO_GET.capitalize().removesuffix('`')} --out {models}`."
+    get = f"Run `vehicle-agent models --distraction --out {models}`."
     try:
         model = load_general_model(models, config.distraction)
     except (InputError, OSError) as error:

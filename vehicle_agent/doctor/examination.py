@@ -6,6 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from foreglance.errors import InputError, describe
+from foreglance.files import require_writable
 from foreglance_export.runner import load_on_cpu
 from vehicle_agent.alerts import sinks
 from vehicle_agent.doctor.abilities import abilities
@@ -48,6 +50,8 @@ def examine(config_path: Path, bench: bool) -> list[Finding]:
         findings.extend(check_backends(config, graphs, bench))
     with findings.checking("disk", f"Make {config.state_dir} writable for this user."):
         findings.append(_check_disk(config))
+    if config.alerts.jsonl:
+        findings.append(check_alert_log(config.alerts.jsonl, config.state_dir))
     findings.append(_check_temperature(config))
     _check_outputs(findings, config.alerts)
     if config.fleet:
@@ -107,10 +111,23 @@ def _check_disk(config: Config) -> Finding:
     with tempfile.TemporaryFile(dir=config.state_dir) as probe:
         probe.write(b"writable")
     free_mb = shutil.disk_usage(config.state_dir).free / 1e6
-    detail = f"{free_mb:,.0f} MB free in {config.state_dir}"
+    quota_mb, days = config.recording.quota_mb, config.recording.keep_days
+    detail = f"{free_mb:,.0f} MB free in {config.state_dir}; drives may fill {quota_mb:,.0f} MB"
+    if days:
+        detail += f", and are deleted after {days:g} days"
     if free_mb < MIN_FREE_MB:
         return Finding("disk", "fail", detail, "Free some space, or lower `recording.quota_mb`.")
     return Finding("disk", "ok", detail)
+
+
+def check_alert_log(path: Path, state_dir: Path) -> Finding:
+    """A relative path is under /etc/foreglance, where the service may not write."""
+    try:
+        require_writable(path.parent)
+    except (InputError, OSError) as error:
+        remedy = f"Set `alerts.jsonl` to a file under {state_dir}."
+        return Finding("alert log", "warn", describe(error), remedy)
+    return Finding("alert log", "ok", str(path))
 
 
 def _check_temperature(config: Config) -> Finding:

@@ -29,7 +29,10 @@ def check_fleet(link_file: Path) -> Finding:
         link = read_link(link_file)
         connection = Connection(link, [announcement(FIRST_TASK)])
     except (InputError, OSError) as error:
-        remedy = "Copy the whole folder from `cloud-aggregator enroll` again."
+        remedy = (
+            "Copy the whole folder from `cloud-aggregator enroll`, give it to the agent's user, "
+            "and set `fleet` to its link.toml."
+        )
         return Finding("fleet", "warn", describe(error), remedy)
     with closing(connection):
         if CONNECTED in connection.receive(CONNECT_S):
