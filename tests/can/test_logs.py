@@ -35,6 +35,11 @@ def frames_in(path):
     return list(LogFile(path).frames(lambda _: True))
 
 
+def without_channels(frames):
+    """With times from the first frame's, to the microsecond."""
+    return [(round(t - frames[0][0], 6), *rest) for t, _, *rest in frames]
+
+
 @pytest.mark.parametrize("suffix", ["log", "asc", "blf", "trc", "mf4", "csv"])
 def test_every_format_gives_the_same_readings_whatever_its_name_and_zipped(
     tmp_path, suffix, caplog
@@ -59,15 +64,15 @@ def messages(draw):
     )
 
 
-@pytest.mark.parametrize("suffix", ["log", "asc", "csv"])
+@pytest.mark.parametrize("suffix", ["log", "asc", "csv", "blf"])
 @given(st.lists(messages(), min_size=1, max_size=8))
 def test_the_fast_readers_equal_python_cans(tmp_path_factory, suffix, sent):
     with can.Logger(path := tmp_path_factory.getbasetemp() / f"equal.{suffix}") as log:
         for index, message in enumerate(sent):
             message.timestamp = 1700000000 + index / 8
             log(message)
-    ours, theirs = frames_in(path), [frame_of(each) for each in can.LogReader(path)]
-    assert [(t, *rest) for t, _, *rest in ours] == [(t, *rest) for t, _, *rest in theirs]
+    ours, theirs = frames_in(path), list(map(frame_of, can.LogReader(path)))
+    assert without_channels(ours) == without_channels(theirs)
     channels = {(mine[1], other[1]) for mine, other in zip(ours, theirs, strict=True)}
     assert len(channels) == len({each[1] for each in theirs}) == len({each[1] for each in ours})
 
@@ -88,10 +93,66 @@ def test_candumps_terminal_output_reads_as_in_cantools(tmp_path_factory, sent, d
     ]
 
 
-@pytest.mark.parametrize("name", ["toyota_rav4.log.gz", "toyota_rav4.asc.gz"])
+@pytest.mark.parametrize("name", ["toyota_rav4.log.gz", "toyota_rav4.asc.gz", "toyota_rav4.blf"])
 def test_a_real_log_reads_as_in_python_can(data, name):
-    ours, theirs = frames_in(data / "can" / name), map(frame_of, can.LogReader(data / "can" / name))
-    assert [(t, *rest) for t, _, *rest in ours] == [(t, *rest) for t, _, *rest in theirs]
+    theirs = list(map(frame_of, can.LogReader(data / "can" / name)))
+    assert without_channels(frames_in(data / "can" / name)) == without_channels(theirs)
+
+
+def blf_object(kind, body, time=0, unit=2, long_header=False):
+    header = struct.pack("<L4xQ", unit, time) + bytes(8 * long_header)
+    sizes = 16 + len(header), 1 + long_header, 16 + len(header) + len(body)
+    return b"LOBJ" + struct.pack("<HHLL", *sizes, kind) + header + body + bytes(sizes[2] % 4)
+
+
+def blf_file(stream, container_bytes):
+    content = struct.pack("<4sL136x", b"LOGG", 144)
+    for start in range(0, len(stream), container_bytes):
+        part = stream[start : start + container_bytes]
+        content += b"LOBJ" + struct.pack("<HHLL8xL4x", 16, 1, 32 + len(part), 10, len(part))
+        content += part + bytes(len(part) % 4)
+    return content
+
+
+@pytest.mark.parametrize("container_bytes", [7, 50, 1000])
+def test_a_blf_of_vectors_own_kinds_of_object_reads_as_in_python_can(tmp_path, container_bytes):
+    objects = [
+        blf_object(86, struct.pack("<HBBL8s8x", 1, 0, 2, 0x100, b"ab"), 50_000, unit=1),
+        blf_object(65, b"a comment"),
+        blf_object(1, struct.pack("<HBBL8s", 2, 0x80, 2, 0x101, b"remote"), 6 * 10**8),
+        blf_object(101, struct.pack("<BBBxL32x", 3, 9, 12, 2**31 + 5) + bytes(range(12)), 10**9),
+        blf_object(1, struct.pack("<HBBL8s", 1, 0, 1, 0x102, b"z"), 2 * 10**9, long_header=True),
+    ]
+    path = saved(tmp_path, blf_file(b"".join(objects), container_bytes), "drive.blf")
+    ours = frames_in(path)
+    assert (ours, len(ours)) == (list(map(frame_of, can.LogReader(path))), 4)
+
+
+def test_a_blf_object_of_no_size_ends_the_log_with_a_message(tmp_path, caplog):
+    frame = blf_object(1, struct.pack("<HBBL8s", 1, 0, 2, 0x100, b"\x88\x13"))
+    assert speeds_in(saved(tmp_path, blf_file(frame + b"LOBJ" + bytes(44), 1000))) == [(0, 50)]
+    assert "is cut off or damaged" in caplog.text
+
+
+TRACES = {
+    ";##": "1) 0 0100 2 88 13|2) 1 0008 4 ERROR 00 19 08 08|3) 2 0100 2 RTR"
+    "|4) 3 FFFFFFFF 4 00 00 00 08 -- -- -- -- BUSHEAVY|5) 500 0100 2 70 17",
+    ";$FILEVERSION=1.2|;$STARTTIME=39878.67;": "1) 0.0 1 Rx 0100 2 88 13"
+    "|2) 1.0 1 Warng FFFFFFFF 4 00 00 00 04 BUSLIGHT|3) 2.0 1 Error 0100 4 00 19 08 08"
+    "|4) 500.0 1 Rx 0100 2 70 17",
+    ";$FILEVERSION=2.0|;$COLUMNS=O,T,I,d,l,D": "0.0 DT 0100 Rx 2 88 13|1.0 ST Rx 00 00 00 08"
+    "|2.0 EC Rx 02 02|3.0 RR 0100 Rx 2|500.0 FB 0100 Rx 2 70 17",
+    ";$FILEVERSION=3.0|;$COLUMNS=N,O,T,B,I,d,R,V,S,A,r,s,L,D": "1 0.0 DT 1 100 Rx - - - - - - 2 "
+    "88 13|2 1.0 XL 1 100 Rx - 00 03 00000456 0 0 1 11 22|3 2.0 EV 1 Lap 2"
+    "|4 500.0 DT 1 100 Rx - - - - - - 2 70 17",
+}
+
+
+@pytest.mark.parametrize("header", TRACES)
+def test_every_version_of_trc_is_read_and_its_other_events_are_no_damage(tmp_path, header, caplog):
+    text = f"{header}|{TRACES[header]}|".replace("|", "\r\n")
+    assert speeds_in(saved(tmp_path, text)) == [(0, 50), (0.5, 60)]
+    assert not caplog.messages
 
 
 @pytest.mark.parametrize(
@@ -197,6 +258,7 @@ def test_the_other_events_of_an_asc_are_no_damage(tmp_path, caplog):
         (b"(1.0) can0 123#00\n", r"valid CAR.SPEED \(id 0x100\)"),
         (b"  can0  100   [2]  88 13\n", "has no timestamps"),
         (b"Time Stamp,ID,Extended,Bus,LEN\n1.2E+08,100,FALSE,0,1,8\n", "1 unreadable line"),
+        (b";$FILEVERSION=2.1\n1 0.0 DT 1 0100 Rx - 2 88 13\n", "does not give its columns"),
         (b"LOGG123", "BLF log is cut off or damaged"),
         (b"\x1f\x8bnonsense", "gzip file is damaged"),
     ],

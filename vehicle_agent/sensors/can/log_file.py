@@ -6,13 +6,15 @@ import logging
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
 from foreglance.errors import InputError, describe, require_file
 from foreglance.tables import lines_of
-from vehicle_agent.sensors.can.formats import asc, candump, frame_csv, python_can, trc
+from vehicle_agent.sensors.can.formats import asc, blf, candump, frame_csv, mf4, trc
 from vehicle_agent.sensors.can.frames import Frame, Wanted
+from vehicle_agent.sensors.clock import WITNESSES
 from vehicle_agent.sensors.damage import Damage
 
 log = logging.getLogger(__name__)
@@ -48,18 +50,20 @@ class LogFile:
 
     def frames(self, wanted: Wanted, names: Mapping[str, int] | None = None) -> Iterator[Frame]:
         """The first few frames, which set the clock, and then those with a wanted id."""
-        path, kind, started = self.path, self.kind, False
+        path, kind = self.path, self.kind
+        started, opening = False, True
         if kind in EXPORTS:
             raise InputError(
                 f"{path}: holds no CAN frames; only `replay`, `signals` and `label` read {kind}"
             )
         try:
             with self.open() as file:
-                frames = self._read(file, wanted, names or {})
-                if first := next(frames, None):
+                frames = self._read(file, lambda id_: opening or wanted(id_), names or {})
+                for frame in islice(frames, WITNESSES + 1):
                     started = True
-                    yield first
-                    yield from frames
+                    yield frame
+                opening = False
+                yield from frames
         except InputError:
             raise
         except Exception as error:  # each library fails in its own way on a damaged file
@@ -76,22 +80,21 @@ class LogFile:
                 return candump.read_candump(lines_of(file), self._head, wanted, self.damage)
             case "ASC":
                 return asc.read_asc(lines_of(file), self._head, wanted, self.damage, names)
-            case "BLF":
-                messages = python_can.blf_messages(file)
-            case "MF4":
-                messages = python_can.mf4_messages(file.read())
             case "TRC":
-                messages = trc.trc_messages(lines_of(file), wanted, self.damage)
+                return trc.read_trc(lines_of(file), self._head, wanted, self.damage)
+            case "BLF":
+                return blf.read_blf(file, wanted)
+            case "MF4":
+                return mf4.read_mf4(file.read(), wanted)
             case _:
                 return frame_csv.read_frame_csv(file, wanted, self.damage)
-        return python_can.wanted_frames(messages, wanted)
 
     def _kind_of(self, head: bytes, text: str) -> str:
         if head.startswith(b"LOGG"):
             return "BLF"
         if head.startswith((b"MDF ", b"UnFinMF")):
             return "MF4" if b"CAN_DataFrame" in self.content() else DECODED_MDF
-        if ";$FILEVERSION" in text[:256] or text.lstrip().startswith(";##"):
+        if trc.is_trc(text):
             return "TRC"
         if re.search(r"<(\w+:)?gpx\b", text):
             return GPX

@@ -6,7 +6,7 @@ from math import nan
 from typing import Any
 
 from foreglance.errors import InputError, describe
-from vehicle_agent.sensors.can.formats.python_can import require_asammdf
+from vehicle_agent.sensors.can.formats.mf4 import require_asammdf
 from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.clock import on_one_clock
 from vehicle_agent.sensors.exports.columns import Wishes, choose_columns

@@ -1,5 +1,5 @@
-"""A reader for each format of CAN log.
+"""A reader for each format of CAN log. Each yields the frames whose ids are wanted.
 
-python-can reads BLF, TRC and MF4. Its readers of text end at the first damaged line, and lose
-negative times and symbolic names, so candump, ASC and CSV are read here, and tested equal to it.
+python-can's readers build a message for every frame, end at the first damaged line, and lose
+negative times and symbolic names. So it reads only MF4, and the others are tested equal to it.
 """

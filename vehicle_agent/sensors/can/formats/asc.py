@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from vehicle_agent.sensors.can.frames import Frame, Wanted, marked_id
-from vehicle_agent.sensors.clock import WITNESSES
 from vehicle_agent.sensors.damage import Damage
 
 _TIME = r"\s*(-?\d{1,12}(?:[.,]\d{1,9})?)\s+"
@@ -37,8 +36,8 @@ def read_asc(
     """`names` gives the ids of messages, for a symbolic log that does not."""
     base = 10 if re.search(r"(?im)^\W*base +dec", head) else 16
     relative = bool(re.search(r"(?i)timestamps +relative", head))
-    ids: dict[str, tuple[int, bool]] = {}
-    clock, first_frames = 0.0, WITNESSES + 1
+    ids: dict[str, int] = {}
+    clock = 0.0
     classic, fd = _CLASSIC.match, _FD.match
     for number, line in enumerate(lines, 1):
         if relative and (timed := re.match(_TIME, line)):  # from the line before, frame or not
@@ -50,10 +49,8 @@ def read_asc(
             continue
         stamp, channel, word, length, data = found.groups()
         if word not in ids:
-            frame_id = _id_of(word, line, base, names)
-            ids[word] = frame_id, bool(wanted(frame_id))
-        frame_id, is_wanted = ids[word]
-        if is_wanted or first_frames:
+            ids[word] = _id_of(word, line, base, names)
+        if wanted(frame_id := ids[word]):
             try:
                 count = int(length) if found.re is _FD else min(int(length, base), 8)
                 payload = _payload(data, count, base)
@@ -61,7 +58,6 @@ def read_asc(
                 damage.add_line(number)
                 continue
             yield clock if relative else float(stamp.replace(",", ".")), channel, frame_id, payload
-            first_frames = first_frames and first_frames - 1
 
 
 def _id_of(word: str, line: str, base: int, names: Mapping[str, int]) -> int:

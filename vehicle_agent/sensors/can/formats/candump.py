@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import combinations, pairwise
 
 from vehicle_agent.sensors.can.frames import Frame, Wanted, marked_id
-from vehicle_agent.sensors.clock import WITNESSES
 from vehicle_agent.sensors.damage import Damage
 
 _START = r"\(([-\d.,: ]{1,40})\)[ \t]+(\S{1,32})[ \t]+"
@@ -35,12 +34,7 @@ def lacks_timestamps(head: str) -> bool:
 def read_candump(
     lines: Iterable[str], head: str, wanted: Wanted, damage: Damage
 ) -> Iterator[Frame]:
-    @lru_cache(maxsize=8192)
-    def identify(digits: str) -> tuple[int, bool]:
-        frame_id = marked_id(int(digits, 16), extended=len(digits) == 8)
-        return frame_id, bool(wanted(frame_id))
-
-    deltas, clock, first_frames = _has_deltas(head), 0.0, WITNESSES + 1
+    deltas, clock = _has_deltas(head), 0.0
     logged, printed = _LOGGED.search, _PRINTED.search  # a system's log puts its own words first
     for number, line in enumerate(lines, 1):
         if found := logged(line) if "#" in line else None:
@@ -52,16 +46,19 @@ def read_candump(
             if line.strip():
                 damage.add_line(number)
             continue
-        frame_id, is_wanted = identify(digits)
         try:
             if deltas:
                 clock += _seconds(stamp)
-            if is_wanted or first_frames:
+            if wanted(frame_id := _id_of(digits)):
                 payload = bytes.fromhex(data) if length is None else _counted(data, length, line)
                 yield clock if deltas else _seconds(stamp), channel, frame_id, payload
-                first_frames = first_frames and first_frames - 1
         except ValueError:
             damage.add_line(number)
+
+
+@lru_cache(maxsize=8192)
+def _id_of(digits: str) -> int:
+    return marked_id(int(digits, 16), extended=len(digits) == 8)
 
 
 def _counted(data: str, length: str, line: str) -> bytes:

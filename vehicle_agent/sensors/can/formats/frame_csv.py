@@ -10,7 +10,6 @@ from typing import IO
 
 from foreglance.tables import find_header, words_of
 from vehicle_agent.sensors.can.frames import Frame, Wanted, marked_id
-from vehicle_agent.sensors.clock import WITNESSES
 from vehicle_agent.sensors.damage import Damage
 
 
@@ -75,20 +74,17 @@ def read_frame_csv(file: IO[bytes], wanted: Wanted, damage: Damage) -> Iterator[
     error_at = words.index("error") if "error" in words else None
 
     @lru_cache(maxsize=8192)
-    def identify(text: str, flag: str) -> tuple[int, bool]:
-        frame_id = marked_id(int(text, layout.id_base), flag.strip().lower() in ("1", "true"))
-        return frame_id, bool(wanted(frame_id))
+    def id_of(text: str, flag: str) -> int:
+        return marked_id(int(text, layout.id_base), flag.strip().lower() in ("1", "true"))
 
-    first_frames = WITNESSES + 1
     for number, cells in header.rows:
         try:
             flag = "" if extended_at is None else cells[extended_at]
-            frame_id, is_wanted = identify(cells[id_at], flag)
-            if (is_wanted or first_frames) and (error_at is None or cells[error_at] != "1"):
+            frame_id = id_of(cells[id_at], flag)
+            if wanted(frame_id) and (error_at is None or cells[error_at] != "1"):
                 t = _seconds(cells[time_at], layout.seconds_per_unit)
                 channel = "0" if channel_at is None else cells[channel_at].strip()
                 yield t, channel, frame_id, layout.payload(cells[data_at:])
-                first_frames = first_frames and first_frames - 1
         except (ValueError, IndexError):
             if "".join(cells).strip():
                 damage.add_line(number)

@@ -1,62 +1,65 @@
-"""PCAN's TRC, through python-can, which is given only the lines that may be wanted."""
+"""PCAN's TRC, versions 1.0 to 3.0."""
 
-import io
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
 
-from vehicle_agent.sensors.can.frames import Wanted, marked_id
-from vehicle_agent.sensors.clock import WITNESSES
+from vehicle_agent.sensors.can.frames import Frame, Wanted, marked_id
 from vehicle_agent.sensors.damage import Damage
 
-if TYPE_CHECKING:
-    import can
-
-# A whole data frame of any version: number, time, short words such as type and bus, then the id.
-_FRAME = re.compile(
-    r"\d+\)? +-?[\d.,]+ +(?:\w\w? +){0,2}([\dA-F]{4,8}) +(?:[RT]x +)?(?:- +)?[\dA-F ]+$", re.ASCII
+# By the letters of $COLUMNS: number, offset in ms, type, bus, id, direction, and DLC or length.
+_CELLS = {
+    "N": r"\d+\)?",
+    "O": r"(?P<ms>-?[\d.,]{1,24})",
+    "T": r"(?:DT|F[DBE]|BI)",
+    "B": r"(?P<bus>\d+)",
+    "I": r"(?P<id>[\dA-Fa-f]{3,8})",
+    "d": r"[RT]x",
+    "L": r"(?P<length>\d{1,4})",
+}
+# Versions before 2.0 do not list their columns, and 1.0 does not give its version.
+_COLUMNS = {"1.0": "NOIL", "1.1": "NOdIL", "1.2": "NOBdIL", "1.3": "NOBdIRL"}
+# Comments, status, error and remote frames, and CAN XL.
+_EVENT = re.compile(
+    r"\s*($|;|(\d+\)?\s+)?[\d.,]+\s+(\d+\s+)?(ST|E[CRV]|RR|XL|Warng|Error|F{8})\s)|.* (RTR|ERROR)\b"
 )
 
 
-class _Lines(io.TextIOBase):
-    """Feeds the reader, and counts each line that it made no message of."""
-
-    def __init__(self, lines: Iterable[str], wanted: Wanted, damage: Damage) -> None:
-        self._lines, self._damage = enumerate(lines, 1), damage
-        self._is_wanted = lru_cache(maxsize=8192)(
-            lambda digits: wanted(marked_id(int(digits, 16), extended=len(digits) > 4))
-        )
-        self.messages = 0
-        self.unanswered = 0  # the number of the last line, until its message comes
-
-    def __next__(self) -> str:  # type: ignore[override]
-        if self.unanswered:
-            self._damage.add_line(self.unanswered)
-            self.unanswered = 0
-        for number, line in self._lines:
-            text = line.strip()
-            frame = self.messages > WITNESSES and _FRAME.match(text)
-            if text and not (frame and not self._is_wanted(frame[1])):
-                self.unanswered = 0 if text[0] == ";" else number
-                return text if text.startswith(";$COLUMNS") else text.replace(",", ".")
-        raise StopIteration
+def is_trc(head: str) -> bool:
+    return ";$FILEVERSION" in head[:256] or head.lstrip().startswith(";##")
 
 
-def trc_messages(lines: Iterable[str], wanted: Wanted, damage: Damage) -> "Iterator[can.Message]":
-    import can
-
-    logging.getLogger("can.io.trc").setLevel(logging.ERROR)  # it would name each damaged line
-    source: Any = _Lines(lines, wanted, damage)
-    reader = can.TRCReader(source)
-    while True:
+def read_trc(lines: Iterable[str], head: str, wanted: Wanted, damage: Damage) -> Iterator[Frame]:
+    columns = _columns_of(head)
+    cells = r"[ \t]+".join(_CELLS.get(letter, r"\S+") for letter in columns)
+    match = re.compile(rf"[ \t]*{cells}\b", re.ASCII).match
+    for number, line in enumerate(lines, 1):
         try:
-            for message in reader:
-                if message.is_remote_frame or len(message.data) >= min(message.dlc, 8):
-                    source.messages, source.unanswered = source.messages + 1, 0
-                    yield message
-            return
-        except ValueError:  # it stops at a damaged line, and goes on when iterated again
-            if not source.unanswered:
-                raise
+            if not (found := match(line)):
+                raise ValueError("not a frame")
+            if wanted(frame_id := _id_of(found["id"])):
+                payload = bytes.fromhex(line[found.end() :])
+                if len(payload) < min(int(found["length"]), 8):
+                    raise ValueError("the line is cut off")
+                t = float(found["ms"].replace(",", ".")) / 1000
+                yield t, found["bus"] if "B" in columns else "1", frame_id, payload
+        except ValueError:
+            if not _EVENT.match(line):
+                damage.add_line(number)
+
+
+def _columns_of(head: str) -> str:
+    """Their letters, up to the data."""
+    if listed := re.search(r";\$COLUMNS=([\w,]{1,60}),D", head):
+        columns = listed[1].replace(",", "").replace("l", "L")
+    else:
+        version = re.search(r";\$FILEVERSION=([\d.]*)", head)
+        columns = _COLUMNS.get(version[1] if version else "1.0", "")
+    if any(columns.count(letter) != 1 for letter in "OIL"):
+        raise ValueError("its header does not give its columns")
+    return columns
+
+
+@lru_cache(maxsize=8192)
+def _id_of(digits: str) -> int:
+    return marked_id(int(digits, 16), extended=len(digits) > 4)
