@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from foreglance.errors import InputError
-from tests.support.programs import agent
+from tests.support.programs import printed_by
 from tests.support.signals import saved, states_in
+from vehicle_agent.cli import app
 from vehicle_agent.sensors.can.dbc import Dbc
 from vehicle_agent.sensors.can.dbc_text import dbc_text
 from vehicle_agent.sensors.can.decoder import Decoder
@@ -57,7 +58,7 @@ def test_a_sign_bit_tells_a_right_turn_from_a_left_one_in_the_labels(tmp_path):
 
     log = saved(tmp_path, "".join(frame(step / 25) for step in range(750)))
     options = "--dbc", saved(tmp_path, DBC, "car.dbc"), "--speed=FL", "--yaw-rate=Gier", "--json"
-    labels = json.loads(agent("label", log, *options).stdout)
+    labels = json.loads(printed_by(app, "label", log, *options))
     assert [each["label"] for each in labels] == ["right_turn", "left_turn"]
     assert [each["t"] for each in labels] == pytest.approx([5, 18], abs=0.5)
 

@@ -4,12 +4,14 @@ import io
 import numpy as np
 import pytest
 
-from tests.support.programs import agent
+from foreglance.errors import InputError
+from tests.support.programs import agent, printed_by
+from vehicle_agent.cli import app
 from vehicle_agent.sensors.can.dbc import Dbc
 
 
 def signals(*arguments):
-    rows = list(csv.DictReader(io.StringIO(agent("signals", *arguments).stdout)))
+    rows = list(csv.DictReader(io.StringIO(printed_by(app, "signals", *arguments))))
     return {name: np.array([float(row[name] or "nan") for row in rows]) for name in rows[0]}
 
 
@@ -74,9 +76,8 @@ def test_j1939_is_matched_by_pgn(data, built_in):
 
 def test_a_savvycan_export_is_read(data, tmp_path):
     log = data / "can/savvycan.csv.gz"
-    assert (
-        "SavvyCAN log carries" in agent("signals", log, "--vehicle", "obd2", succeeds=False).stderr
-    )
+    with pytest.raises(InputError, match="SavvyCAN log carries"):
+        signals(log, "--vehicle", "obd2")
     dbc = tmp_path / "car.dbc"
     dbc.write_text('BO_ 538 M: 8 X\n SG_ S : 8|8@1+ (1,0) [0|255] "km/h" X\n')
     assert signals(log, "--dbc", dbc, "--speed", "M.S")["speed_kmh"][0] == 0x36

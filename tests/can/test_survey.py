@@ -2,12 +2,14 @@ import json
 
 import pytest
 
-from tests.support.programs import agent
+from foreglance.errors import InputError
+from tests.support.programs import printed_by
+from vehicle_agent.cli import app
 from vehicle_agent.sensors.can.profile import BUILT_IN
 
 
 def surveyed(log, dbc, *options):
-    rows = json.loads(agent("survey", log, "--dbc", dbc, "--json", *options).stdout)
+    rows = json.loads(printed_by(app, "survey", log, "--dbc", dbc, "--json", *options))
     return {row["signal"]: row for row in rows}
 
 
@@ -30,8 +32,7 @@ def test_every_page_of_a_multiplexed_message_is_seen_and_a_damaged_signal_hides_
     assert found == [("M.A", 5, ""), ("M.B", 14, "°"), ("M.PAGE", 1, "")]
 
 
-def test_another_cars_dbc_is_named(short_drive):
-    result = agent(
-        "survey", short_drive / "can.log", "--dbc", BUILT_IN / "obd2.dbc", succeeds=False
-    )
-    assert "carries no signal of" in result.stderr
+def test_another_cars_dbc_is_named(tmp_path):
+    (tmp_path / "log").write_text("(1.00) can0 100#8813\n")
+    with pytest.raises(InputError, match="carries no signal of"):
+        surveyed(tmp_path / "log", BUILT_IN / "obd2.dbc")

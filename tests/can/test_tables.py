@@ -3,8 +3,9 @@ import gzip
 import pytest
 
 from foreglance.errors import InputError
-from tests.support.programs import agent, json_lines
+from tests.support.programs import json_lines, printed_by
 from tests.support.signals import saved, states_in, values_in
+from vehicle_agent.cli import app
 
 TORQUE = "GPS Time, Device Time, Longitude, Latitude,GPS Speed (Meters/second), Bearing,"
 SAVED = {
@@ -120,11 +121,11 @@ def test_steering_gives_a_yaw_rate_and_positions_a_heading(tmp_path):
 
 def test_the_table_that_signals_prints_replays_as_its_log_does(short_drive, tmp_path):
     log = "--can", short_drive / "can.log", "--vehicle", "synthetic"
-    table = saved(tmp_path, agent("signals", *log[1:]).stdout)
+    table = saved(tmp_path, printed_by(app, "signals", *log[1:]))
     times = [step / 25 for step in range(300)]
     from_log = states_in(log[1], times, vehicle="synthetic")
     for ours, theirs in zip(states_in(table, times), from_log, strict=True):
         assert vars(ours) == pytest.approx(vars(theirs))
-    agent("replay", short_drive / "cabin.mp4", "--can", table, "--out", tmp_path / "out")
+    printed_by(app, "replay", short_drive / "cabin.mp4", "--can", table, "--out", tmp_path / "out")
     kinds = [each["kind"] for each in json_lines(tmp_path / "out/alerts.jsonl")]
     assert "unsignalled_manoeuvre" in kinds

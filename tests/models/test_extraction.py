@@ -8,8 +8,10 @@ from driver_models.bundle import STARTER, Bundle
 from driver_models.datasets.finder import read_clips
 from driver_models.features.names import CLASSES, FEATURES
 from driver_models.intention.predictor import Predictor
-from tests.support.programs import agent
+from foreglance.errors import InputError
+from tests.support.programs import agent, printed_by
 from vehicle_agent.advisor import Advisor
+from vehicle_agent.cli import app
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.synthetic.footage import write_video
 from vehicle_agent.synthetic.script import LEFT, Event, Script
@@ -63,17 +65,13 @@ def test_recorded_drives_become_clips_of_their_drivers(tmp_path):
     outcomes = [advisor.step(Tick(k, row, vehicle=script.vehicle(k / 25))) for k in range(1, 1500)]
     for driver in ("ann", "bo"):
         Recorder(tmp_path / "fleet" / driver / "drives", 10**8, driver).write(outcomes)
-    agent("extract", tmp_path / "fleet", "--out", tmp_path / "clips")
+    printed_by(app, "extract", tmp_path / "fleet", "--out", tmp_path / "clips")
     clips = read_clips(tmp_path / "clips").clips
     assert [(c.driver, c.label) for c in clips if c.label] == [("ann", 1), ("bo", 1)]
     assert len({clip.recording for clip in clips}) == 2
-    assert (
-        "not empty"
-        in agent("extract", tmp_path / "fleet", "--out", tmp_path, succeeds=False).stderr
-    )
+    with pytest.raises(InputError, match="not empty"):
+        printed_by(app, "extract", tmp_path / "fleet", "--out", tmp_path)
     shutil.rmtree(tmp_path / "fleet")
-    assert (
-        "expected recorded drives"
-        in agent("extract", tmp_path, "--out", tmp_path / "x", succeeds=False).stderr
-    )
+    with pytest.raises(InputError, match="expected recorded drives"):
+        printed_by(app, "extract", tmp_path, "--out", tmp_path / "x")
     assert not (tmp_path / "x").exists()

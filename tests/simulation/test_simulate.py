@@ -5,16 +5,19 @@ import secrets
 import shlex
 import subprocess
 import sys
-from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from PIL import Image
 
+from cloud_aggregator import workers
+from cloud_aggregator.cli import app
 from cloud_aggregator.simulation.experiment import Progress
 from cloud_aggregator.simulation.intention import IntentionRun, paper_sweeps
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.provenance import FLEET_DATA
-from tests.support.programs import aggregator, eventually, require
+from foreglance.errors import InputError
+from tests.support.programs import eventually, printed_by, require
 from vehicle_agent.extraction.clips import write_clips
 
 SWEEP = ("--method=FedPMR,fedavg", "--rounds=21", "--epochs=4", "--join-ratio=0.7", "--json")
@@ -25,11 +28,17 @@ CLIPS = [
 ]
 
 
+def simulate_on_one_core(*arguments):
+    """In this process. The killed sweep and Ray show that other processes get the same results."""
+    with patch.object(workers, "cores", lambda: 1):
+        return printed_by(app, "simulate", *arguments)
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulation")
     write_clips(CLIPS, FLEET_DATA, folder / "clips")
-    aggregator("simulate", folder / "clips", *SWEEP, "--out", folder / "whole")
+    simulate_on_one_core(folder / "clips", *SWEEP, "--out", folder / "whole")
     return folder
 
 
@@ -41,12 +50,15 @@ def test_a_sweep_writes_its_tables_and_plots(folder):
     assert Image.open(folder / "whole/f1.png").width > 400
 
 
-def test_a_killed_sweep_goes_on_to_the_same_results(folder):
-    command = ["simulate", folder / "clips", *SWEEP, "--out", folder / "killed"]
-    with subprocess.Popen([sys.executable, "-m", "cloud_aggregator", *command]) as process:
+def test_a_killed_sweep_goes_on_to_the_same_results(folder, caplog):
+    options = folder / "clips", *SWEEP, "--out", folder / "killed"
+    command = sys.executable, "-m", "cloud_aggregator", "simulate", *options
+    with subprocess.Popen(command) as process:
         eventually(lambda: list(folder.glob("killed/runs/fed*")), 120)
         process.kill()
-    assert "Going on from" in aggregator(*command).stderr
+    with caplog.at_level("INFO", "cloud_aggregator"):
+        simulate_on_one_core(*options)
+    assert "Going on from" in caplog.text
     assert (folder / "killed/rounds.csv").read_text() == (folder / "whole/rounds.csv").read_text()
 
 
@@ -62,14 +74,15 @@ def test_a_ray_cluster_gives_the_same_results(folder):
     ]
     if subprocess.run([*alone, "true"], check=False).returncode:
         pytest.skip("needs user namespaces")
-    programs = Path(sys.executable).parent
-    start = [programs / "ray", "start", "--head", "--node-ip-address=127.0.0.1", "--num-cpus=2"]
-    start += [
+    start = [
+        *(sys.executable, "-m", "ray.scripts.scripts", "start", "--head"),
+        "--node-ip-address=127.0.0.1",
+        "--num-cpus=1",
         "--include-dashboard=false",
         "--disable-usage-stats",
         "--object-store-memory=200000000",
     ]
-    simulate = [programs / "cloud-aggregator", "simulate", folder / "clips", *SWEEP]
+    simulate = [sys.executable, "-m", "cloud_aggregator", "simulate", folder / "clips", *SWEEP]
     simulate += ["--ray=127.0.0.1:6379", f"--out={folder / 'ray'}"]
     steps = [[require("ip"), "link", "set", "lo", "up"], start, simulate]
     script = " && ".join(shlex.join(map(str, step)) for step in steps)
@@ -106,10 +119,11 @@ def test_the_papers_sweeps_vary_one_setting_at_a_time():
     ],
 )
 def test_a_mistyped_option_is_named(folder, option, said):
-    assert said in aggregator("simulate", folder / "clips", option, succeeds=False).stderr
+    with pytest.raises(InputError, match=said):
+        simulate_on_one_core(folder / "clips", option)
 
 
 def test_json_gives_the_spread_over_seeds(folder, tmp_path):
     options = "--method=local", "--rounds=1", "--seeds=2", "--json", f"--out={tmp_path}"
-    (row,) = json.loads(aggregator("simulate", folder / "clips", *options).stdout)
+    (row,) = json.loads(simulate_on_one_core(folder / "clips", *options))
     assert (row["seeds"], row["accuracy_sd"] >= 0) == (2, True)

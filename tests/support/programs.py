@@ -1,5 +1,6 @@
 """Runs the product's commands, and other programs, as a user would."""
 
+import io
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,16 @@ def agent(*arguments, succeeds=True):
 
 def aggregator(*arguments, succeeds=True):
     return _run("cloud_aggregator", arguments, succeeds)
+
+
+def printed_by(app, *arguments):
+    """Runs a command of either `cli.app` in this process, which spares importing torch again.
+
+    Bad input raises InputError, and what the command logs is in `caplog`.
+    """
+    with redirect_stdout(io.StringIO()) as output:
+        app(list(map(str, arguments)), standalone_mode=False)
+    return output.getvalue()
 
 
 def ffmpeg(*arguments):
