@@ -16,7 +16,7 @@ _NEEDS: dict[str, list[set[str]]] = {
     "attention warnings": [set()],
     "silence when parked": [{"speed"}],
     "unsignalled warning": [{"left_signal", "right_signal", each} for each in _LANE + _COURSE],
-    "warnings with no prediction": [{source} for source in _LANE],
+    "lane drift warning": [{source} for source in _LANE],
     "blind spot warning": [{"left_blind_spot", "right_blind_spot"}],
     "turn labels": [{"speed", source} for source in (*_COURSE, "heading")],
     "lane change labels": [{"speed", source} for source in _LANE + _COURSE],
