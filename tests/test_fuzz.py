@@ -22,7 +22,8 @@ from fleet_link.topics import Packet
 from foreglance.errors import InputError
 from tests.support.fleet import InProcessFleet, nudge
 from vehicle_agent.commands.can_options import CanOptions
-from vehicle_agent.drives.tick_log import HEADER, read_ticks, tick_row
+from vehicle_agent.drives.tick_log import HEADER, tick_row
+from vehicle_agent.drives.tick_reader import read_table
 from vehicle_agent.extraction.annotations import read_annotations
 from vehicle_agent.extraction.challenge import read_submission, video_ids
 from vehicle_agent.live.config import load_config
@@ -76,7 +77,7 @@ PARSERS = {
         'model = "~/m"\n[cabin]\nsource = "csi:0"\n[can]\nvehicle = "obd2"\n',
     ),
     "ticks.csv": (
-        lambda path: list(read_ticks(path)),
+        lambda path: list(read_table(path).ticks()),
         HEADER + tick_row(Tick(1, np.zeros(len(FEATURES))), "0" * 8),
     ),
     "labels.csv": (

@@ -6,11 +6,10 @@ from driver_models.features.names import CLASSES, STRAIGHT, TICKS_PER_SECOND
 from driver_models.notices import Prediction, notices_of
 from driver_models.road_score import RoadScore, lead_s
 from vehicle_agent.advisor import Outcome
-from vehicle_agent.manoeuvres.hindsight import MEMORY_TICKS, Hindsight, Settled
+from vehicle_agent.manoeuvres.hindsight import EVERY_S, Hindsight, Settled
 from vehicle_agent.manoeuvres.motion import Side
 
 _BLOCK_S = 600
-_REMEMBERED_S = MEMORY_TICKS // TICKS_PER_SECOND
 
 
 class SelfScore:
@@ -19,18 +18,20 @@ class SelfScore:
     One thread may add outcomes while others read `score`.
     """
 
-    def __init__(self, hours: int | None = None) -> None:
+    def __init__(self, hours: int | None = None, every_s: int = EVERY_S) -> None:
         """With `hours`, it covers only that much of the latest driving."""
         self.score = RoadScore()
         self._blocks = deque([RoadScore()], maxlen=hours and hours * 3600 // _BLOCK_S)
-        self._hindsight = Hindsight()
-        self._answered: deque[int] = deque(maxlen=_REMEMBERED_S)
-        self._predictions: deque[Prediction] = deque(maxlen=_REMEMBERED_S)
-        self._notices: deque[tuple[int, Side]] = deque(maxlen=_REMEMBERED_S)
+        self._hindsight = Hindsight(every_s)
+        memory_s = self._hindsight.memory_ticks // TICKS_PER_SECOND
+        self._answered: deque[int] = deque(maxlen=memory_s)
+        self._predictions: deque[Prediction] = deque(maxlen=memory_s)
+        self._notices: deque[tuple[int, Side]] = deque(maxlen=memory_s)
 
     def add(self, outcome: Outcome) -> None:
         tick, prediction, assessment = outcome.tick, outcome.prediction, outcome.assessment
-        self._count(self._hindsight.add(tick.index, assessment.kinematics))
+        if settled := self._hindsight.add(tick.index, assessment.kinematics):
+            self._count(settled)
         if prediction is None or not assessment.motion.may_be_moving:
             return
         if prediction.status not in ("no_model", "no_face", "no_camera"):
@@ -44,15 +45,15 @@ class SelfScore:
         ]
 
     def finish(self) -> RoadScore:
-        self._count(self._hindsight.finish())
+        if settled := self._hindsight.finish():
+            self._count(settled)
         return self.score
 
-    def _count(self, settled: Settled | None) -> None:
-        if settled is None:
-            return
+    def _count(self, settled: Settled) -> None:
         ticks, survey = settled.ticks, settled.survey
+        notices = notices_of(self._predictions)
         leads = [
-            lead_s(each.kind, each.onset / TICKS_PER_SECOND, notices_of(self._predictions))
+            lead_s(each.kind, each.onset / TICKS_PER_SECOND, notices)
             for each in settled.manoeuvres
             if any(0 <= each.onset - at <= 2 * TICKS_PER_SECOND for at in self._answered)
         ]

@@ -52,7 +52,7 @@ def test_a_van_is_handed_over_and_each_driver_erased_without_missing_a_second(ma
         {True},
         {False},
     ]
-    first_ticks = [next(RecordedDrive(drive).ticks())[0] for drive in unit.drives()]
+    first_ticks = [next(RecordedDrive(drive).ticks()) for drive in unit.drives()]
     assert [tick.calibration.trusted for tick in first_ticks] == [False, True, False]
     again = [alert for each in replay_drive(unit.drives()[1]).outcomes for alert in each.alerts]
     assert [(each.t, each.kind) for each in again] == [

@@ -15,7 +15,8 @@ from vehicle_agent.alerts.policy import AlertPolicy
 from vehicle_agent.drives.layout import segments_of
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.drives.replay import replay_drive
-from vehicle_agent.drives.tick_log import COLUMNS, HEADER, read_ticks, tick_row
+from vehicle_agent.drives.tick_log import COLUMNS, HEADER, tick_row
+from vehicle_agent.drives.tick_reader import read_table
 from vehicle_agent.sensors.vehicle import VehicleState
 from vehicle_agent.tick import Tick
 
@@ -44,7 +45,7 @@ def test_a_log_cut_anywhere_gives_whole_ticks_exactly(tmp_path_factory, seed, cu
     text = (HEADER + "".join(tick_row(tick, "0a1b2c3d") for tick in ticks))[: len(HEADER) + cut]
     path = tmp_path_factory.getbasetemp() / "ticks.csv"
     path.write_text(text + debris)
-    found = [tick for tick, _ in read_ticks(path)]
+    found = list(read_table(path).ticks())
     assert len(found) == text.count("\n") - 1
     for read, written in zip(found, ticks, strict=False):
         assert np.array_equal(read.features, written.features)
@@ -100,7 +101,8 @@ def test_columns_may_be_added_dropped_and_moved(tmp_path):
     del cells["vehicle.left_signal"], cells["camera_yaw_deg"]
     cells = dict(reversed((cells | {"look.from_the_future": "1"}).items()))
     (tmp_path / "ticks.csv").write_text(f"{','.join(cells)}\n{','.join(cells.values())}\n")
-    ((tick, model),) = read_ticks(tmp_path / "ticks.csv")
+    table = read_table(tmp_path / "ticks.csv")
+    (tick,), (model,) = table.ticks(), table.models
     assert (tick.index, model, tick.look) == (7, "none", tick_at(7).look)
     assert (tick.vehicle.speed_kmh, tick.vehicle.left_signal) == (50.5, None)
     assert np.array_equal(tick.features, tick_at(7).features)

@@ -15,7 +15,8 @@ from vehicle_agent.advisor import Advisor
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.config import Config
 from vehicle_agent.live.status import Status
-from vehicle_agent.report.page import Report, Subject
+from vehicle_agent.report.page import Report
+from vehicle_agent.report.subject import Subject
 from vehicle_agent.self_score import SelfScore
 from vehicle_agent.synthetic.script import LEFT, RIGHT, Event, Script
 from vehicle_agent.tick import Tick

@@ -78,8 +78,6 @@ def replay(
     video: Video = False,
 ) -> None:
     """Predict each second of a drive. Without --out, predictions go to standard output."""
-    from vehicle_agent.alerts.settings import read_settings
-    from vehicle_agent.distraction.settings import read_distraction
     from vehicle_agent.drives.replay import Footage, replay_drive, replay_footage
     from vehicle_agent.drives.results import print_predictions, write_results
 
@@ -91,10 +89,14 @@ def replay(
         raise InputError("--can-offset must be a number of seconds")
     if fps is not None and not 1 <= fps <= 240:
         raise InputError("--fps must be from 1 to 240")
-    settings = read_settings(config) if config else None
-    distraction = read_distraction(config) if config else None
-    if config and not (settings or distraction):
-        raise InputError(f"{config}: has neither a [warnings] nor a [distraction] section")
+    settings = distraction = None
+    if config:
+        from vehicle_agent.alerts.settings import read_settings
+        from vehicle_agent.distraction.settings import read_distraction
+
+        settings, distraction = read_settings(config), read_distraction(config)
+        if not (settings or distraction):
+            raise InputError(f"{config}: has neither a [warnings] nor a [distraction] section")
     if source.is_dir():
         if can or road or road_map:
             raise InputError(
@@ -104,7 +106,7 @@ def replay(
             log.warning("%s is a recorded drive, so the options for video have no effect.", source)
         if distraction:
             log.warning("%s has its own activities, so [distraction] has no effect.", source)
-        drive = replay_drive(source, model, backend, activity, settings)
+        drive = replay_drive(source, model, backend, activity, settings, processes=2)
     else:
         fields, readings = can_options.read(can) if can else ([], ())
         if road_map and "latitude_deg" not in fields:

@@ -28,7 +28,7 @@ def label(
 
     if source.is_dir():
         ticks = RecordedDrive(source).ticks()
-        states = ((tick.index, tick.vehicle, tick.lane_offset) for tick, _ in ticks)
+        states = ((tick.index, tick.vehicle, tick.lane_offset) for tick in ticks)
     else:
         fields, readings = can_options.read(source)
         if not _SHOW_MOVES & set(fields):

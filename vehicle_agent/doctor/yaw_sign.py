@@ -36,5 +36,5 @@ def check_yaw_sign(config: Config) -> Iterator[Finding]:
 def _states(drive: Path) -> list[tuple[float, VehicleState]]:
     with suppress(InputError, OSError):  # an empty or damaged drive shows nothing
         ticks = islice(RecordedDrive(drive).ticks(), _MOST_TICKS)
-        return [(tick.t, tick.vehicle) for tick, _ in ticks]
+        return [(tick.t, tick.vehicle) for tick in ticks]
     return []

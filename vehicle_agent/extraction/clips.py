@@ -84,7 +84,7 @@ def drive_clips(drives: list[Path]) -> Iterator[Clip]:
             advance(index)
             try:
                 drive = RecordedDrive(folder)
-                about, ticks = drive.manifest, (tick for tick, _ in drive.ticks())
+                about, ticks = drive.manifest, drive.ticks()
                 recording = f"{about.started_at} {index}"
                 for number, (label, features, confidence) in enumerate(Labeller().clips(ticks), 1):
                     name = f"{folder.resolve().name}-{index}-{number}"

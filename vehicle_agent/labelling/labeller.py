@@ -10,7 +10,7 @@ import numpy as np
 
 from driver_models.features.names import CLASSES, STRAIGHT, TICKS_PER_SECOND, WINDOW_TICKS, columns
 from driver_models.features.observations import Floats
-from vehicle_agent.manoeuvres.hindsight import MEMORY_TICKS, Hindsight, Settled
+from vehicle_agent.manoeuvres.hindsight import Hindsight, Settled
 from vehicle_agent.manoeuvres.labels import Label
 from vehicle_agent.manoeuvres.motion import motion_of
 from vehicle_agent.sensors.yaw_sign import YawSignCheck
@@ -38,7 +38,7 @@ class Labeller:
         self._hindsight = Hindsight()
         self._yaw_sign = YawSignCheck()
         self._complained = False
-        self._rows: deque[Floats] = deque(maxlen=MEMORY_TICKS)
+        self._rows: deque[Floats] = deque(maxlen=self._hindsight.memory_ticks)
         self._index = 0
         self._noticed: deque[int] = deque(maxlen=100)
 

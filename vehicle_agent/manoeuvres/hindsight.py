@@ -10,8 +10,8 @@ from vehicle_agent.manoeuvres.labels import Label, Survey
 from vehicle_agent.manoeuvres.motion import Motion
 
 SETTLED_AFTER_TICKS = 18 * SECOND  # by then a label can hardly change
-MEMORY_TICKS = 60 * SECOND
-_EVERY_TICKS = 10 * SECOND
+_HISTORY_TICKS = 50 * SECOND  # remembered beside those that are new
+EVERY_S = 10
 _LATE_TICKS = 10 * SECOND  # a label may first show this long after its onset was settled
 _SAME_TICKS = 4 * SECOND  # an onset shifts a little as more of the road is known
 
@@ -24,7 +24,9 @@ class Settled:
 
 
 class Hindsight:
-    def __init__(self) -> None:
+    def __init__(self, every_s: int = EVERY_S) -> None:
+        self._every_ticks = every_s * SECOND
+        self.memory_ticks = _HISTORY_TICKS + self._every_ticks
         self._motions: list[float] = []  # end to end
         self._given: deque[Label] = deque(maxlen=20)
         self._index = self._unsettled = 0
@@ -37,7 +39,7 @@ class Hindsight:
             return ended
         self._motions += motion
         self._index = index
-        if index - self._unsettled < SETTLED_AFTER_TICKS + _EVERY_TICKS:
+        if index - self._unsettled < SETTLED_AFTER_TICKS + self._every_ticks:
             return None
         return self._settle(index - SETTLED_AFTER_TICKS)
 
@@ -46,7 +48,7 @@ class Hindsight:
         return self._settle(self._index + 1) if self._motions else None
 
     def _settle(self, until: int) -> Settled:
-        del self._motions[: -MEMORY_TICKS * len(Motion._fields)]
+        del self._motions[: -self.memory_ticks * len(Motion._fields)]
         motions = np.fromiter(self._motions, float).reshape(-1, len(Motion._fields))
         survey = Survey(motions, self._index - len(motions) + 1)
         ticks, self._unsettled = range(self._unsettled, until), until

@@ -1,13 +1,14 @@
 """`report.html`: one file that needs no network. It is spooled, so length costs no memory."""
 
+from __future__ import annotations
+
 import base64
 import json
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader
 
@@ -16,46 +17,37 @@ from driver_models.features.names import CLASSES
 from driver_models.intention.scoring import DEFAULT_THRESHOLD
 from vehicle_agent.advisor import Outcome
 from vehicle_agent.alerts.distraction import Activity, follow
-from vehicle_agent.alerts.settings import WarningSettings
-from vehicle_agent.alerts.zones import gaze_of
-from vehicle_agent.distraction.folder import HOW_TO_GET
-from vehicle_agent.perception.activity import ActivityReader
-from vehicle_agent.perception.perceiver import View
 from vehicle_agent.report.coverage import Coverage
 from vehicle_agent.report.evidence import clock, evidence_for
-from vehicle_agent.report.overlay import face_jpeg, heat_jpeg
+from vehicle_agent.report.subject import Subject
+from vehicle_agent.report.traces import Traces
 from vehicle_agent.self_score import SelfScore
 
-_TICKS_PER_SAMPLE = 5
+if TYPE_CHECKING:  # a drive without video needs no OpenCV
+    from vehicle_agent.perception.activity import ActivityReader
+    from vehicle_agent.perception.perceiver import View
+
 _FRAME_SIDE = 320
-UNWATCHED = f"; phone use was not watched for (to get the model for it, {HOW_TO_GET})"
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What a report is of."""
-
-    title: str
-    settings: WarningSettings = field(default_factory=WarningSettings)
-    about: dict[str, str] = field(default_factory=dict)  # such as the date and the driver
-    what_if: str = ""  # what was used in place of what the unit had
-    first_tick: int = 1
+_SCORED_EVERY_S = 300
+UNWATCHED = (
+    "; phone use was not watched for "
+    "(to get the model for it, run `vehicle-agent models --distraction`)"
+)
 
 
 class Report:
     def __init__(
         self, subject: Subject, scratch: Path, activity: ActivityReader | None = None
     ) -> None:
-        self._subject, self._reader = subject, activity or ActivityReader()
+        self._subject, self._reader = subject, activity
         self.activities: list[Activity] = []
         self._spools = [tempfile.TemporaryFile("w+", dir=scratch) for _ in range(4)]  # noqa: SIM115
         self._seconds, self._samples, self._events, self._heat_maps = self._spools
-        self._unsampled: list[Outcome] = []
-        self._coverage = Coverage(subject.first_tick)
+        self._traces, self._coverage = Traces(self._samples), Coverage(subject.first_tick)
         self._counts: Counter[str] = Counter()
         self._models: dict[str, float] = {}  # and their thresholds
         self._face_tracked = 0.0
-        self._self_score = SelfScore()
+        self._self_score = SelfScore(every_s=_SCORED_EVERY_S)
 
     def close(self) -> None:
         for spool in self._spools:
@@ -73,46 +65,34 @@ class Report:
     def add(self, outcome: Outcome, view: Callable[[], View | None]) -> None:
         self._coverage.add(outcome)
         self._self_score.add(outcome)
-        self._unsampled.append(outcome)
-        if outcome.tick.index % _TICKS_PER_SAMPLE == 0:
-            self._sample()
+        self._traces.add(outcome)
         if prediction := outcome.prediction:
-            probabilities = [round(p, 3) for p in prediction.probabilities.values()]
-            print(json.dumps([prediction.t, prediction.status, probabilities]), file=self._seconds)
+            probabilities = ",".join([f"{p:.3f}" for p in prediction.probabilities.values()])
+            self._seconds.write(f'[{prediction.t},"{prediction.status}",[{probabilities}]],')
             self._counts["second"] += 1
             self._face_tracked += prediction.face_tracked
             bundle = outcome.bundle
             self._models[outcome.model] = bundle.manifest.threshold if bundle else DEFAULT_THRESHOLD
-        for alert in outcome.alerts:
-            seen = view()
-            frame = base64.b64encode(face_jpeg(seen, _FRAME_SIDE)).decode() if seen else None
+        for alert in outcome.assessment.alerts:
             evidence = evidence_for(alert, outcome, outcome.settings)
-            event = vars(alert) | {"frame": frame, "evidence": evidence}
+            event = vars(alert) | {"frame": _frame(view()), "evidence": evidence}
             print(json.dumps(event), file=self._events)
             self._counts[alert.level] += 1
-        if outcome.activity and follow(self.activities, outcome.activity):
-            print(json.dumps(self._heat_map(outcome.activity, view())), file=self._heat_maps)
-
-    def _sample(self) -> None:
-        """The eyes at their narrowest since the last sample, so that every blink shows."""
-        outcomes, self._unsampled = self._unsampled, []
-        looks = [each.tick.look for each in outcomes if each.tick.look]
-        eyes = [look.eye_openness for look in looks if look.eye_openness is not None]
-        last = outcomes[-1]
-        gaze = gaze_of(last.tick.look) if last.tick.look else (None, None)
-        values = *gaze, 100 * min(*eyes, 1) if eyes else None, last.assessment.motion.speed_kmh
-        row = [last.tick.t, *(None if value is None else round(value) for value in values)]
-        print(json.dumps(row, separators=(",", ":")), file=self._samples)
+        if (activity := outcome.assessment.activity) and follow(self.activities, activity):
+            print(json.dumps(self._heat_map(activity, view())), file=self._heat_maps)
 
     def _heat_map(self, activity: Activity, seen: View | None) -> str | None:
         if seen is None:
             return None
-        evidence = self._reader.evidence(seen.picture, activity.activity, _FRAME_SIDE)
+        from vehicle_agent.perception.activity import ActivityReader
+        from vehicle_agent.report.overlay import heat_jpeg
+
+        reader = self._reader or ActivityReader()
+        evidence = reader.evidence(seen.picture, activity.activity, _FRAME_SIDE)
         return base64.b64encode(heat_jpeg(*evidence)).decode()
 
     def write(self, path: Path) -> None:
-        if self._unsampled:
-            self._sample()
+        self._traces.flush()
         subject = self._subject
         pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
         pages.get_template("report.html.j2").stream(
@@ -127,8 +107,8 @@ class Report:
             models=self._models,
             threshold=max(self._models.values()),
             classes=CLASSES,
-            seconds=_lines(self._seconds),
-            samples=_lines(self._samples),
+            seconds=_chunks(self._seconds),
+            samples=_chunks(self._samples),
             events=_rows(self._events),
             activities=zip(self.activities, _rows(self._heat_maps), strict=True)
             if self.activities
@@ -137,10 +117,19 @@ class Report:
         ).dump(str(path), encoding="utf-8")
 
 
-def _lines(spool: IO[str]) -> Iterator[str]:
+def _frame(seen: View | None) -> str | None:
+    if seen is None:
+        return None
+    from vehicle_agent.report.overlay import face_jpeg
+
+    return base64.b64encode(face_jpeg(seen, _FRAME_SIDE)).decode()
+
+
+def _chunks(spool: IO[str]) -> Iterator[str]:
     spool.seek(0)
-    return map(str.rstrip, spool)
+    return iter(lambda: spool.read(2**16), "")
 
 
 def _rows(spool: IO[str]) -> Iterator[Any]:
-    return map(json.loads, _lines(spool))
+    spool.seek(0)
+    return map(json.loads, spool)

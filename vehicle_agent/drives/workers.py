@@ -1,0 +1,61 @@
+"""Works ahead of a replay on other cores."""
+
+import logging
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Sequence[Item], processes: int
+) -> Iterator[Result]:
+    """As `map`, in forked processes that start at once and log nothing.
+
+    A pool would receive results in a thread, which waits for the GIL at every 64 kB of them.
+    """
+    if not processes:
+        return map(function, items)
+    context, pipes = multiprocessing.get_context("fork"), []
+    for first in range(processes):
+        ours, theirs = context.Pipe()
+        pipes.append(ours)
+        work = function, items[first::processes], theirs, pipes
+        context.Process(target=_work, args=work, daemon=True).start()
+        theirs.close()
+    return (_receive(pipes[place % processes]) for place in range(len(items)))
+
+
+def _work(
+    function: Callable[[Item], object],
+    items: Sequence[Item],
+    pipe: Connection,
+    inherited: list[Connection],
+) -> None:
+    """A full pipe holds it back, and a closed one ends it."""
+    for each in inherited:
+        each.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable()
+    with suppress(ConnectionError):
+        for item in items:
+            try:
+                result = function(item)
+            except Exception as error:
+                result = error
+            pipe.send(result)
+
+
+def _receive(pipe: Connection) -> Any:
+    try:
+        result = pipe.recv()
+    except EOFError:
+        raise ChildProcessError("a process of the replay was killed") from None
+    if isinstance(result, Exception):
+        raise result
+    return result
