@@ -1,129 +1,172 @@
 """Labels, and moves as they begin, against the public labels of UAH-DriveSet and DR(eye)VE.
 
-Constants were chosen on UAH's drivers 1, 2, 4 and 5, and on the DR(eye)VE drives whose number
-leaves 1, 2 or 3 when divided by 5. All others are held out.
+Each lane-change rule has one threshold. For each UAH driver it is chosen on the other four, as the
+value whose worse figure is furthest above its target. The turn rules' constants were chosen on the
+DR(eye)VE drives whose number leaves 1, 2 or 3 when divided by 5.
 """
 
 import csv
 import gzip
-from collections import Counter, defaultdict
+from collections import defaultdict
 from math import nan
 from statistics import median
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
 
 from benchmarks.common import data_folder
 from foreglance.console import print_table
 from vehicle_agent.commands.can_options import CanOptions
-from vehicle_agent.manoeuvres.detector import MoveDetector
-from vehicle_agent.manoeuvres.listing import label_rows, move_rows
-from vehicle_agent.manoeuvres.motion import motion_of, states_of_log
+from vehicle_agent.manoeuvres import detector, lane_changes
+from vehicle_agent.manoeuvres.labels import Survey
+from vehicle_agent.manoeuvres.motion import Motion, motion_of, states_of_log
 
 EARLY_S = 0.5
 
 
+class Drive(NamedTuple):
+    name: str
+    motions: np.ndarray  # a row for each tick
+    events: list  # each one's kind, start and end
+
+    def without(self, field):
+        motions = self.motions.copy()
+        motions[:, Motion._fields.index(field)] = nan
+        return self._replace(motions=motions)
+
+
 def part_of(drive):
-    tuned = (
-        int(drive) % 5 in (1, 2, 3) if drive.isdigit() else drive[:2] in ("d1", "d2", "d4", "d5")
-    )
-    return "tuning" if tuned else "held out"
+    return "tuning" if int(drive) % 5 in (1, 2, 3) else "held out"
 
 
 def drives_of(name):
-    """Each drive's name, motions and public labels."""
     folder, truth = data_folder() / "drives" / name, defaultdict(list)
     with (folder / "manoeuvres.csv").open() as file:
         for row in csv.DictReader(file):
             truth[row["drive"]].append(row)
+    times = ("crossing_s", "crossing_s") if name == "uah" else ("start_s", "end_s")
     for path in sorted(folder.glob("*.csv.gz")):
         drive = path.name.removesuffix(".csv.gz")
+        with gzip.open(path, "rt") as file:  # the product's clock counts from the first row
+            first_s = float(next(csv.DictReader(file))["t"])
         states = states_of_log(CanOptions().read(path)[1])
-        yield drive, [(index, motion_of(state)) for index, state in states], truth[drive]
-
-
-def first_time_s(name, drive):
-    """A CSV's clock counts from its first row, and the public labels do not."""
-    with gzip.open(data_folder() / "drives" / name / f"{drive}.csv.gz", "rt") as file:
-        return float(next(csv.DictReader(file))["t"])
-
-
-def match(rows, events, before_s, after_s):
-    """For each row, how long before its event's start it came, or None. No event counts twice."""
-    leads, events = [], list(events)
-    for row in rows:
-        fitting = (
-            each
-            for each in events
-            if each[0] == row["label"] and each[1] - before_s <= row["t"] <= each[2] + after_s
+        yield Drive(
+            drive,
+            np.array([motion_of(state) for _, state in states]),
+            [(row["manoeuvre"], *(float(row[t]) - first_s for t in times)) for row in truth[drive]],
         )
+
+
+def labels(drive):
+    return [(each.kind, each.onset / 25) for each in Survey(drive.motions).manoeuvres()]
+
+
+def moves(drive, told=False):
+    """If `told`, the detector has a right prediction for the 5 s before each manoeuvre."""
+    sides = {
+        index: [kind.partition("_")[0]]
+        for kind, start_s, _ in (drive.events if told else [])
+        for index in range(round(25 * start_s) - 125, round(25 * start_s))
+    }
+    step, motions = detector.MoveDetector().step, map(Motion._make, drive.motions.tolist())
+    seen = (step(index / 25, each, sides.get(index, ())) for index, each in enumerate(motions))
+    return [(each.kind, each.t) for each in dict.fromkeys(filter(None, seen))]
+
+
+def match(answers, events, before_s, after_s):
+    """For each answer, how long before its event's start it came, or None. None counts twice."""
+    leads, events = [], list(events)
+    for kind, t in answers:
+        fitting = (e for e in events if e[0] == kind and e[1] - before_s <= t <= e[2] + after_s)
         if event := next(fitting, None):
             events.remove(event)
-        leads.append(event[1] - row["t"] if event else None)
+        leads.append(event[1] - t if event else None)
     return leads
 
 
-def only(name, rows):
-    return [row for row in rows if row["label"].endswith(name)]
+def trials(drives, find, name="_lane_change"):
+    """For each drive: its hours, its number of events, and each answer's lead."""
+    found = {}
+    for drive in drives:
+        answers, events = (
+            [each for each in listed if each[0] in ("left" + name, "right" + name)]
+            for listed in (find(drive), drive.events)
+        )
+        leads = match(answers, events, *((4, 2) if name == "_turn" else (5, 1)))
+        found[drive.name] = len(drive.motions) / 25 / 3600, len(events), leads
+    return found
 
 
-def predicted_moves(motions, events):
-    """The moves of a detector that is told of each lane change five seconds ahead."""
-    detector, last = MoveDetector(), None
-    for index, motion in motions:
-        t = index / 25
-        sides = [kind.partition("_")[0] for kind, at, _ in events if at - 5 <= t <= at]
-        if (move := detector.step(t, motion, sides)) and move is not last:
-            last = move
-            yield {"t": move.t, "label": move.kind}
+def score(found, counts=lambda name: True):
+    hours, events, leads = zip(*(each for name, each in found.items() if counts(name)), strict=True)
+    leads = [lead for each in leads for lead in each]
+    right = [lead for lead in leads if lead is not None]
+    return {
+        "events": sum(events),
+        "recall": len(right) / sum(events),
+        "precision": len(right) / max(len(leads), 1),
+        "early": sum(lead >= EARLY_S for lead in right) / sum(events),
+        "false_per_hour": (len(leads) - len(right)) / sum(hours),
+        "median_lead_s": median(right) if right else None,
+    }
 
 
-def trials():
-    """What was tried, on which drive, for how many ticks and events, and each answer's lead."""
-    for drive, motions, truth in drives_of("uah"):
-        start_s = first_time_s("uah", drive)
-        events = [(row["manoeuvre"], *[float(row["crossing_s"]) - start_s] * 2) for row in truth]
-        yaw_only = [(index, each._replace(offset_m=nan)) for index, each in motions]
-        for work, rows in {
-            "lane-change labels, with the lane": label_rows(motions),
-            "lane-change labels, yaw rate alone": label_rows(yaw_only),
-            "live lane changes, with the lane": move_rows(motions),
-            "live lane changes, with the lane, if predicted": predicted_moves(motions, events),
-            "live lane changes, yaw rate alone": move_rows(yaw_only),
-            "live lane changes, yaw rate, if predicted": predicted_moves(yaw_only, events),
-        }.items():
-            leads = match(only("lane_change", rows), events, 5, 1)
-            yield work, drive, len(motions), len(events), leads
-    for drive, motions, truth in drives_of("dreyeve"):
-        events = [
-            (row["manoeuvre"], float(row["start_s"]), float(row["end_s"]))
-            for row in truth
-            if row["manoeuvre"] in ("left_turn", "right_turn")
-        ]
-        for work, rows in {
-            "turn labels, GNSS": label_rows(motions),
-            "live turns, GNSS": move_rows(motions),
-        }.items():
-            yield work, drive, len(motions), len(events), match(only("turn", rows), events, 4, 2)
+def leave_one_driver_out(drives, find, module, constant, values, headroom):
+    """Rows for each driver, for all together, and for the value that is shipped."""
+    shipped, tried, pooled = getattr(module, constant), {}, {}
+    for value in {*values, shipped}:
+        with patch.object(module, constant, value):
+            tried[value] = trials(drives, find)
+    for driver in sorted({drive.name[:2] for drive in drives}):
+        others = {v: score(tried[v], lambda name, d=driver: name[:2] != d) for v in values}
+        best = max(values, key=lambda value, others=others: headroom(others[value]))
+        own = {name: each for name, each in tried[best].items() if name[:2] == driver}
+        pooled |= own
+        yield {"drives": f"{driver}, held out", constant: best} | score(own)
+    yield {"drives": "all, held out", constant: None} | score(pooled)
+    yield {"drives": "all, as shipped", constant: shipped} | score(tried[shipped])
+
+
+def labelling(recall, precision):
+    return lambda scored: min(scored["recall"] / recall, scored["precision"] / precision)
+
+
+def seeing(scored):
+    """Late and false moves, each as a share of those allowed."""
+    return -max((1 - scored["early"]) / 0.25, scored["false_per_hour"] / 10)
 
 
 def main():
-    totals, answers = defaultdict(Counter), defaultdict(list)
-    for work, drive, ticks, events, leads in trials():
-        totals[work, part_of(drive)].update(hours=ticks / 25 / 3600, events=events)
-        answers[work, part_of(drive)] += leads
-    rows = []
-    for (work, part), total in sorted(totals.items()):
-        right = [lead for lead in answers[work, part] if lead is not None]
-        early = sum(lead >= EARLY_S for lead in right) / total["events"]
-        rows.append(
-            {"work": work, "part": part, **total}
-            | {
-                "recall": len(right) / total["events"],
-                "precision": len(right) / max(len(answers[work, part]), 1),
-                "false_per_hour": (len(answers[work, part]) - len(right)) / total["hours"],
-                "early": early if work.startswith("live lane") else None,
-                "median_lead_s": median(right) if right else None,
-            }
-        )
-    print_table(rows)
+    uah, dreyeve = list(drives_of("uah")), list(drives_of("dreyeve"))
+    no_lane = [drive.without("offset_m") for drive in uah]
+    for title, (*rule, low, high, headroom) in {
+        "Labels, with the lane": (
+            *(uah, labels, lane_changes, "NEAR_LINE"),
+            *(0.24, 0.34, labelling(0.9, 0.9)),
+        ),
+        "Labels, by yaw rate alone": (
+            *(no_lane, labels, lane_changes, "CLEAR"),
+            *(1.4, 1.8, labelling(0.25, 0.75)),
+        ),
+        "Live, with the lane": (uah, moves, detector, "MARGIN_M", -0.15, 0.05, seeing),
+    }.items():
+        print(f"\n{title}")
+        values = np.linspace(low, high, 11).round(2).tolist()
+        print_table(list(leave_one_driver_out(*rule, values, headroom)))
+    print("\nAs shipped")
+    no_yaw = [drive.without("yaw_rate_deg_s") for drive in uah]
+    rows = {
+        "live, with the lane, if predicted": score(trials(uah, lambda each: moves(each, True))),
+        "live, with the lane and no yaw rate": score(trials(no_yaw, moves)),
+        "live, by yaw rate alone": score(trials(no_lane, moves)),
+        "live, by yaw rate, if predicted": score(trials(no_lane, lambda each: moves(each, True))),
+    }
+    for find in labels, moves:
+        found = trials(dreyeve, find, "_turn")
+        for part in "held out", "tuning":
+            rows[f"turn {find.__name__}, {part}"] = score(found, lambda n, p=part: part_of(n) == p)
+    print_table([{"work": work} | row for work, row in rows.items()])
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ def in_lane(times, offsets_m, blind=(0, 0)):
         (50, [Event("lane_change", 20, 4, LEFT)], ["left_lane_change"]),
         (30, [Event("turn", 20, 5, -90)], ["right_turn"]),
         (80, [Event("turn", 20, 12, 70)], []),  # a bend
+        (90, [Event("turn", 20, 3, 9), Event("turn", 23, 3, -9)], []),  # an S-bend, 12 m wide
         (8, [Event("turn", 20, 6, 90)], []),  # parking
         (25, [Event("turn", 20, 12, 270)], []),  # a roundabout
         (30, [Event("turn", 20, 4, 40)], []),
@@ -89,6 +90,9 @@ def test_a_receiver_that_points_anywhere_at_a_red_light_finds_no_turn():
     [
         (in_lane([20, 22, 22.02, 24], [0, 1.75, -1.75, 0]), ["left_lane_change"]),
         (in_lane([20, 22, 23], [0, -1.4, 0], blind=(22, 24)), ["right_lane_change"]),
+        (in_lane([10, 22, 22.02], [0, 1.1, 0]), ["left_lane_change"]),  # a slow drift
+        (in_lane([20, 22, 22.02, 22.5, 22.52], [0, 1.5, -1, -1, 0]), ["left_lane_change"]),
+        (in_lane([19, 20, 22, 22.02], [0, 1.5, 1.5, 0], blind=(19, 21.7)), []),  # a wrong line
         (in_lane([20, 22, 25], [0, 1.5, 0]), []),  # a wander
         (in_lane([20, 22, 22.02, 23, 23.02, 25], [0, 1.75, -1.75, -1.75, 1.75, 0]), []),
         (in_lane([20, 22, 22.02], [0.8, 1.5, 0.75]), []),  # the camera corrects itself
@@ -106,9 +110,34 @@ def test_the_detector_gives_the_time_to_the_line_and_never_reads_ahead():
     assert list(move_rows(motions[: round(move["t"] * 25) + 1])) == [move]
 
 
-def test_a_stream_gets_each_label_of_the_whole_drive_once():
+@pytest.mark.parametrize(("bend_deg_s", "expected"), [(0, 1), (5, 0)])
+def test_a_swing_towards_the_line_is_a_move_unless_the_road_winds(bend_deg_s, expected):
+    bends = bend_deg_s * np.sin(T * 2 * np.pi / 12)
+    swing = zip(in_lane([20, 22, 24], [0, 1.1, 0]), bends, strict=True)
+    motions = [motion._replace(yaw_rate_deg_s=bend) for motion, bend in swing]
+    assert len(list(move_rows(enumerate(motions)))) == expected
+
+
+def test_a_lane_that_widens_into_a_slip_road_is_no_move():
+    wider = np.interp(T, [20, 21], [0, 1.2])
+    motions = [Motion(90, 0, 0, 0, 0.5 + each / 2, 3.5 + each) for each in wider]
+    assert not list(move_rows(enumerate(motions)))
+
+
+def test_crossing_a_line_in_a_corner_is_not_a_new_move_on_every_tick():
+    crossing = in_lane([20, 23.5, 23.52, 27], [0, -1.75, 1.75, 0])
+    motions = [each._replace(speed_kmh=35, yaw_rate_deg_s=20) for each in crossing]
+    assert [each["label"] for each in move_rows(enumerate(motions))] == [
+        "left_turn",
+        "right_lane_change",
+        "left_turn",
+    ]
+
+
+@pytest.mark.parametrize("every_s", [10, 100])
+def test_a_stream_gets_each_label_of_the_whole_drive_once(every_s):
     events = [Event("turn", 30 + 21.3 * k, 5, 90 * (-1) ** k) for k in range(6)]
-    script, hindsight = Script(150, tuple(events), 28), Hindsight()
+    script, hindsight = Script(150, tuple(events), 28), Hindsight(every_s)
     motions = [motion_of(script.vehicle(k / 25)) for k in range(3750)]
     settled = [*(hindsight.add(*each) for each in enumerate(motions)), hindsight.finish()]
     streamed = [(it.kind, it.onset / 25) for each in settled if each for it in each.manoeuvres]

@@ -4,18 +4,21 @@ from collections.abc import Container
 from dataclasses import dataclass
 from math import inf, isnan
 
+from vehicle_agent.manoeuvres.course import Course
 from vehicle_agent.manoeuvres.lane_changes import SLOWEST_KMH
-from vehicle_agent.manoeuvres.lateral import LANE_LOST_S, Course, LaneTracker
-from vehicle_agent.manoeuvres.motion import SIGNS, Motion, Side, Source
+from vehicle_agent.manoeuvres.lateral import LANE_LOST_S, LaneTracker
+from vehicle_agent.manoeuvres.motion import SIGNS, Motion, Side, Source, side_of
 from vehicle_agent.manoeuvres.turns import FASTEST_SIGNALLED_KMH
 
 # Each pair is without and with a reason to expect the move: a turn signal or a prediction.
-CROSSING_S = 1.12, 2.0  # until the car's middle reaches the line
-OFF_MIDDLE = 0.18, 0.1  # in lane widths
+LOOK_AHEAD_S = 1.8, 3.2  # by then the car's middle must be over the line, doubt and all
 TURNED_DEG = 40.0, 15.0
 
 LINE = 0.47  # the paint's inner edge, in lane widths from the middle
-TRACKED_S = 1.0
+MARGIN_M = -0.07
+OFF_MIDDLE = 0.12  # in lane widths
+SLOWEST_M_S = 0.15  # towards the line
+TRACKED_S, BLIND_S = 0.5, 1.0
 SIDEWAYS_M_S = 0.5  # by yaw rate
 SUDDEN_S = 1.5  # unless it is expected, such a move must break out of a steady course
 LANE_TRUSTED_S = 60.0  # a car that saw its lane this lately does not guess by yaw rate
@@ -53,20 +56,10 @@ class MoveDetector:
         dt, self._t = t - self._t, t
         if not 0 <= dt < _GAP_S:
             self._lane, self._course, dt = LaneTracker(), Course(), 0.0
-        lane, course = self._lane, self._course
-        lane.step(motion, dt)
-        course.step(motion, dt)
-        if (
-            abs(lane.speed_m_s) >= 0.15
-            or abs(course.corner_deg) > TURNED_DEG[True]
-            or abs(course.sideways_m_s) > SIDEWAYS_M_S
-        ):
-            for side, sign in SIGNS.items():
-                expected = side in predicted or motion.signal == sign
-                if seen := self._by_lane(side, motion, expected) or self._by_course(
-                    side, motion, expected
-                ):
-                    self._consider(seen)
+        self._lane.step(motion, dt)
+        self._course.step(motion, dt)
+        if seen := self._by_lane(motion, predicted) or self._by_course(motion, predicted):
+            self._consider(seen)
         return self._move if t - self._evidence_at < LASTS_S else None
 
     def _consider(self, seen: Move) -> None:
@@ -79,32 +72,40 @@ class MoveDetector:
             self._move = seen
         self._evidence_at = self._t
 
-    def _by_lane(self, side: Side, motion: Motion, expected: bool) -> Move | None:
+    def _by_lane(self, motion: Motion, predicted: Container[Side]) -> Move | None:
         lane = self._lane
-        offset_m, speed_m_s = SIGNS[side] * lane.offset_m, SIGNS[side] * lane.speed_m_s
+        if lane.unseen_s > LANE_LOST_S / 2 or abs(lane.speed_m_s) < SLOWEST_M_S:
+            return None
+        side, speed_m_s = side_of(lane.speed_m_s), abs(lane.speed_m_s)
+        offset_m = SIGNS[side] * lane.offset_m
         if (
-            speed_m_s < 0.15
+            offset_m < OFF_MIDDLE * lane.width_m
             or motion.speed_kmh < SLOWEST_KMH
-            or lane.unseen_s > LANE_LOST_S / 2
             or lane.tracked_s < TRACKED_S
-            or offset_m < OFF_MIDDLE[expected] * lane.width_m
         ):
             return None
-        crossing_in_s = max(LINE * lane.width_m - offset_m, 0) / speed_m_s
-        if crossing_in_s > CROSSING_S[expected]:
+        to_line_m = LINE * lane.width_m - offset_m
+        ahead_m = speed_m_s * LOOK_AHEAD_S[_is_expected(side, motion, predicted)]
+        if ahead_m < to_line_m + lane.doubt_m + MARGIN_M:
             return None
-        return Move(self._t, side, "lane_change", "lane", crossing_in_s)
+        return Move(self._t, side, "lane_change", "lane", max(to_line_m, 0) / speed_m_s)
 
-    def _by_course(self, side: Side, motion: Motion, expected: bool) -> Move | None:
-        turning = SIGNS[side] * self._course.corner_deg > TURNED_DEG[expected]
-        if turning and motion.speed_kmh <= FASTEST_SIGNALLED_KMH:
-            source: Source = "gnss" if isnan(motion.yaw_rate_deg_s) else "yaw_rate"
-            return Move(self._t, side, "turn", source)
-        blind_s = self._lane.unseen_s
-        credible = (expected and blind_s > TRACKED_S) or (
-            blind_s > LANE_TRUSTED_S and self._course.since_calm_s < SUDDEN_S
-        )
-        moving = SIGNS[side] * self._course.sideways_m_s > SIDEWAYS_M_S
-        if moving and credible and motion.speed_kmh >= SLOWEST_KMH:
-            return Move(self._t, side, "lane_change", "yaw_rate")
+    def _by_course(self, motion: Motion, predicted: Container[Side]) -> Move | None:
+        course, blind_s = self._course, self._lane.unseen_s
+        if abs(course.corner_deg) > TURNED_DEG[True] and motion.speed_kmh <= FASTEST_SIGNALLED_KMH:
+            side = side_of(course.corner_deg)
+            if abs(course.corner_deg) > TURNED_DEG[_is_expected(side, motion, predicted)]:
+                source: Source = "gnss" if isnan(motion.yaw_rate_deg_s) else "yaw_rate"
+                return Move(self._t, side, "turn", source)
+        if blind_s > BLIND_S and abs(course.sideways_m_s) > SIDEWAYS_M_S:
+            side = side_of(course.sideways_m_s)
+            sudden = blind_s > LANE_TRUSTED_S and course.since_calm_s < SUDDEN_S
+            if (
+                sudden or _is_expected(side, motion, predicted)
+            ) and motion.speed_kmh >= SLOWEST_KMH:
+                return Move(self._t, side, "lane_change", "yaw_rate")
         return None
+
+
+def _is_expected(side: Side, motion: Motion, predicted: Container[Side]) -> bool:
+    return side in predicted or motion.signal == SIGNS[side]

@@ -13,16 +13,18 @@ SLOWEST_KMH = 30.0
 ONSET_TICKS = 2 * SECOND  # before the line
 
 # In lane widths, towards the line from the lane's middle.
-NEAR_LINE, AT_LINE, NEW_LANE, STEP_BACK = 0.3, 0.36, 0.17, 0.2
+NEAR_LINE, AT_LINE, NEW_LANE, STEP_BACK = 0.28, 0.36, 0.2, 0.2
 LONGEST_BLIND_S = 8.0
-APPROACH_M = 0.3  # covered towards the line in the last three seconds
+APPROACH_M, APPROACH_S = 0.4, 6.0  # covered towards the line
+SEEN_SHARE = 0.4  # of the last two seconds; a camera that has only just found a line may be wrong
 RIDING_S = 2.0  # a crossing that is undone this soon is none
 
-SIDESTEP_M = 1.5, 5.5
-SIDESTEP_S = {5.0: 1.0, 3.0: 0.6, 8.0: 0.6}  # how long it takes, and how far that is trusted
-ROADS = (16, 2), (22, 3)  # over so many seconds, a road's course is a polynomial of this degree
-CLEAR, CLEAR_IF_SIGNALLED = 1.45, 0.8  # the sidestep's size over what the fit leaves unexplained
-_WANDER_M_S = 0.04
+SIDESTEP_M, SIDESTEP_S = 3.0, (3.5, 5.5)  # of its quick middle part
+S_BEND_M = 5.5  # a wider one is the road's
+MISFIT = 0.3  # this share of any difference from that size counts as unexplained
+ROADS = (14, 1), (20, 3)  # over so many seconds, a road's course is a polynomial of this degree
+CLEAR, CLEAR_IF_SIGNALLED = 1.6, 0.9  # the sidestep's size over what the fit leaves unexplained
+_WANDER_M_S = 0.03
 _STRIDE = 5  # ticks
 
 
@@ -39,19 +41,20 @@ def find_crossings(trace: Trace) -> list[Finding]:
     for last in np.flatnonzero((abs(shares) > NEAR_LINE) & (stepped_back | lost)).tolist():
         tick, sign = int(seen[last]), int(np.sign(shares[last]))
         onset = max(tick - ONSET_TICKS, 0)
+        at_line = abs(shares[last]) > AT_LINE
         if found and onset - found[-1].onset < RIDING_S * SECOND:
-            if found[-1].sign != sign:
+            if at_line and found[-1].sign != sign:
                 found[-1] = replace(found[-1], confidence=0, if_signalled=0)
             continue
-        before = sign * trace.offset_m[trace.around(tick, 3, 0)]
+        before = sign * trace.offset_m[trace.around(tick, APPROACH_S, 0)]
         approached = before[-1] - np.nanmin(before) > APPROACH_M
-        at_line = abs(shares[last]) > AT_LINE
+        tracked = np.isfinite(before[-2 * SECOND :]).mean() > SEEN_SHARE
         if lost[last]:
             crossed, confidence = at_line, 0.7
         else:
             crossed = np.median(sign * shares[last + 1 : last + SECOND]) < NEW_LANE
             confidence = 0.95 if at_line else 0.7
-        if approached and crossed and trace.speed_kmh[tick] >= SLOWEST_KMH:
+        if approached and tracked and crossed and trace.speed_kmh[tick] >= SLOWEST_KMH:
             found.append(Finding(onset, sign, "lane_change", "lane", confidence, 1.0))
     return found
 
@@ -63,14 +66,13 @@ def find_sidesteps(trace: Trace) -> Iterator[Finding]:
     push_m_s = np.radians(trace.turned_deg) * np.nan_to_num(trace.speed_kmh) / 3.6
     sideways_m_s = np.cumsum(push_m_s)[::_STRIDE]
     fits = np.array(
-        [
-            trust * np.mean([_fit(sideways_m_s, seconds, *road) for road in ROADS], axis=0)
-            for seconds, trust in SIDESTEP_S.items()
-        ]
-    )
+        [[_fit(sideways_m_s, seconds, *road) for seconds in SIDESTEP_S] for road in ROADS]
+    ).mean(axis=0)
     signs = np.sign(fits.max(axis=0) + fits.min(axis=0))
     # A slower road winds more, so that less of what looks like a sidestep is one.
-    clarity = abs(fits).max(axis=0) * np.nan_to_num(trace.speed_kmh[::_STRIDE] / 100).clip(0.6, 1.2)
+    clarity = abs(fits).max(axis=0) * np.nan_to_num(trace.speed_kmh[::_STRIDE] / 100).clip(
+        0.6, 1.25
+    )
     for place in peaks(clarity, CLEAR_IF_SIGNALLED, 4 * SECOND // _STRIDE):
         tick = place * _STRIDE
         during = trace.around(tick, 3, 3)
@@ -96,7 +98,8 @@ def _fit(sideways_m_s: Series, seconds: float, road_s: int, degree: int) -> Seri
     unexplained -= sum(np.correlate(padded, each) ** 2 for each in road.T)
     noise = np.sqrt(unexplained.clip(0)) + _WANDER_M_S * len(bump) ** 0.5
     metres = abs(along) / size
-    return np.where((metres > SIDESTEP_M[0]) & (metres < SIDESTEP_M[1]), along / noise, 0)
+    noise += MISFIT * size * abs(metres - SIDESTEP_M)
+    return np.where(metres < S_BEND_M, along / noise, 0)
 
 
 @cache
