@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from driver_models.adamw import AdamW
 from driver_models.federated.plan import Plan
 from driver_models.federated.rounds import Personal, Round
 from driver_models.intention.augment import Batch
@@ -36,9 +37,8 @@ class LocalRound:
     def loss(self, batch: Batch) -> Tensor:
         return intention_loss(self.network(torch.from_numpy(batch.features)), batch)
 
-    def optimiser(self) -> torch.optim.Optimizer:
-        parameters = self.network.parameters()
-        return torch.optim.AdamW(parameters, self.plan.learning_rate, weight_decay=0, fused=True)
+    def optimiser(self) -> AdamW:
+        return AdamW(self.network.parameters(), self.plan.learning_rate)
 
     def train(
         self,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from driver_models.adamw import AdamW
 from driver_models.datasets.clips import Clip
 from driver_models.datasets.fidgets import fidget_clips
 from driver_models.datasets.streams import Stream
@@ -56,7 +57,7 @@ def new_network(architecture: Architecture, seed: int) -> MTSCT:
     return MTSCT(architecture)
 
 
-def descend(network: MTSCT, optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+def descend(network: MTSCT, optimiser: AdamW, loss: torch.Tensor) -> None:
     optimiser.zero_grad()
     loss.backward()  # type: ignore[no-untyped-call]
     torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -79,12 +80,10 @@ def train(
     network = new_network(architecture, seed)
     seen = [clip.features for clip in clips] + [stream.features for stream in streams]
     network.mute_unseen_inputs(torch.from_numpy(np.concatenate(seen)[None]))
-    optimiser = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
-    )
+    optimiser = AdamW(network.parameters(), weight_decay=recipe.weight_decay)
     steps = recipe.epochs * examples.batches_per_epoch(recipe)
     for step, batch in enumerate(_batches(examples, windows, recipe, random)):
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_cosine((step + 0.5) / steps)
+        optimiser.learning_rate = recipe.learning_rate * warm_cosine((step + 0.5) / steps)
         descend(
             network, optimiser, intention_loss(network(torch.from_numpy(batch.features)), batch)
         )

@@ -4,6 +4,7 @@ It has its own process, so that torch, a crash or a long step cannot touch the w
 """
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -22,4 +23,6 @@ if __name__ == "__main__":
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.nice(19)
     signal.setitimer(signal.ITIMER_PROF, float(budget_s))  # ends it after that processor time
+    gc.set_threshold(100_000)  # or importing torch runs the collector hundreds of times
     run_job(DriverProfile(Path(folder), task), Job.model_validate_json(sys.stdin.buffer.read()))
+    os._exit(0)  # all is on the disk, and unloading torch takes as long as a short round
