@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 CONNECTED = Packet("local/connected", b"")  # received after each new connection
 _MOST_AT_ONCE = 512
-_LONGEST_WAIT_S, _CLOSING_S = 15.0, 2.0
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 1.0, 15.0  # between tries
+_CLOSING_S = 2.0
 _STEADY_S = 30.0  # a connection that ends sooner was probably taken over
 _TAKEN_OVER = "the broker keeps closing the connection; another unit may be using this name"
 
@@ -97,7 +98,7 @@ class Connection:
 
     def _keep_connected(self) -> None:
         """It also retries while a wrong clock makes certificates look invalid."""
-        wait_s, brief = 1.0, 0
+        wait_s, brief = _FIRST_WAIT_S, 0
         while not self._closed.is_set():
             started = time.monotonic()
             try:
@@ -106,7 +107,7 @@ class Connection:
                 problem, brief = cause_of(error), 0
             else:
                 steady = time.monotonic() > started + _STEADY_S
-                wait_s, brief = (1.0, 0) if steady else (wait_s, brief + 1)
+                wait_s, brief = (_FIRST_WAIT_S, 0) if steady else (wait_s, brief + 1)
                 problem = _TAKEN_OVER if brief >= 3 else "the connection closed"
             if problem != self.problem and not self._closed.is_set():
                 self.problem = problem

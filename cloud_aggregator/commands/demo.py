@@ -32,8 +32,8 @@ def demo(
     with needs_extra("train,demo", "The fleet demo"):
         import torch  # noqa: F401  (the agents' trainers need it)
 
+        from cloud_aggregator.demo.run import running_demo
         from cloud_aggregator.fleet.accounts import FIRST_ACCOUNT, PASSWORD_FILE
-        from cloud_aggregator.fleet.demo import running_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its processes end too
     state = out / "aggregator"

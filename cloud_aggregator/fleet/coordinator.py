@@ -23,7 +23,6 @@ from fleet_link.events import BATCH, Batch
 from fleet_link.messages import AlertReport, Certificate, Heartbeat, Refused, RoundAnnouncement
 from fleet_link.topics import Packet
 
-_MALFORMED = "a malformed message"
 _LOOK_EVERY_S = 0.1  # at the rounds, when no message can have ended one
 
 
@@ -94,11 +93,11 @@ class Coordinator:
                     if packet not in parsed:
                         replies += list(self._answer(packet, latest, now))
                     elif (batch := parsed[packet]) is None:
-                        raise Refused(_MALFORMED)
+                        raise Refused(roster.MALFORMED)
                     elif collects:
                         batches.append((packet.vehicle, batch))
                 except (Refused, ValidationError) as error:
-                    reason = str(error) if isinstance(error, Refused) else _MALFORMED
+                    reason = str(error) if isinstance(error, Refused) else roster.MALFORMED
                     named = topics.is_vehicle_name(packet.vehicle)
                     roster.count_refusal(db, packet.vehicle if named else "?", reason)
             replies += store_batches(db, batches, now)

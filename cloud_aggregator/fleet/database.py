@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from cloud_aggregator.fleet.engines import BEGIN, server_engine, sqlite_engine
+from cloud_aggregator.fleet.engines import BEGIN, server_engine, sqlite_engine, upsert
 from foreglance.errors import InputError
 from foreglance.files import write_atomically
 
@@ -30,15 +30,17 @@ class NoFleet(InputError):
 class Database:
     """For one thread. Outside a transaction, each statement is one of its own."""
 
-    def __init__(self, folder: Path, create: bool = False, url: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, create: bool = False, url: str | None = None, syncs_commits: bool = True
+    ) -> None:
+        """Without `syncs_commits`, SQLite leaves that to the caller: see group_commit.py."""
         self.folder = folder
         self._connection: sa.Connection | None = None
-        if url is None and (folder / URL_FILE).exists():
-            url = (folder / URL_FILE).read_text().strip()
+        url = url or remembered_url(folder)
         path = folder / SQLITE_FILE
         if not (create or url or path.exists() or (folder / "signing.key").exists()):
             raise NoFleet(f"{folder}: no fleet here; run `cloud-aggregator init` or give --state")
-        self.engine = server_engine(url) if url else sqlite_engine(path)
+        self.engine = server_engine(url) if url else sqlite_engine(path, syncs_commits)
         self.name = self.engine.url.render_as_string() if url else str(path)
         if not (create or url or (path.exists() and path.stat().st_size)):
             raise self._emptied()
@@ -84,6 +86,10 @@ class Database:
         """Returns how many rows it changed."""
         with self._connected() as connection:
             return connection.execute(statement, values).rowcount
+
+    def put(self, table: sa.Table, **values: object) -> None:
+        """Inserts a row, or sets these columns of the row that has its key."""
+        self.run(upsert(self.engine.name, table, tuple(values)), **values)
 
     def rows(self, query: sa.Executable, **values: object) -> Sequence[Any]:
         with self._connected() as connection:
@@ -140,6 +146,10 @@ class Database:
                 command.upgrade(settings, "head")
         for path in absorbed:
             path.unlink()
+
+
+def remembered_url(folder: Path) -> str | None:
+    return (folder / URL_FILE).read_text().strip() if (folder / URL_FILE).exists() else None
 
 
 @contextmanager

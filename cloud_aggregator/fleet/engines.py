@@ -1,8 +1,11 @@
-"""How SQLAlchemy reaches each kind of database."""
+"""What differs between SQLite and PostgreSQL."""
 
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
 from foreglance.errors import InputError, needs_extra
@@ -16,7 +19,7 @@ BEGIN = {  # to write, and to read
 }
 
 
-def sqlite_engine(path: Path, syncs_commits: bool = True) -> sa.Engine:
+def sqlite_engine(path: Path, syncs_commits: bool) -> sa.Engine:
     # The driver would begin transactions late, and never around a change of tables.
     options = {"timeout": 60, "isolation_level": None}
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), connect_args=options)
@@ -42,3 +45,12 @@ def server_engine(url: str) -> sa.Engine:
         raise InputError("a database URL looks like postgresql://USER:PASSWORD@HOST/NAME")
     with needs_extra("postgresql", "A fleet on PostgreSQL"):
         return sa.create_engine(parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+
+
+@cache
+def upsert(database: str, table: sa.Table, columns: tuple[str, ...], adding: bool = False) -> Any:
+    """An insert that, where the key is there already, sets these columns or adds to them."""
+    insert = (sqlite if database == "sqlite" else postgresql).insert(table)
+    new = {table.c[name]: insert.excluded[name] for name in columns}
+    values = {c: c + each if adding else each for c, each in new.items() if not c.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)

@@ -12,7 +12,6 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from cloud_aggregator.fleet.database import SQLITE_FILE, Database
-from cloud_aggregator.fleet.engines import sqlite_engine
 from cloud_aggregator.fleet.faults import Faults
 from fleet_link.connection import Connection
 from fleet_link.topics import Packet
@@ -25,14 +24,9 @@ _sync_file = getattr(os, "fdatasync", os.fsync)
 
 
 class GroupCommit:
-    def __init__(self, db: Database) -> None:
-        """`self.db` is the database that steps must use."""
-        self.db, self._failed = db.for_thread(), False
-        self._log: Path | None = None
-        if db.engine.dialect.name == "sqlite":
-            path = (db.folder / SQLITE_FILE).resolve()
-            self.db.engine = sqlite_engine(path, syncs_commits=False)
-            self._log = Path(f"{path}-wal")
+    def __init__(self, folder: Path) -> None:
+        self.db = Database(folder, syncs_commits=False)  # for the steps
+        self._log, self._failed = Path(f"{(folder / SQLITE_FILE).resolve()}-wal"), False
 
     def close(self) -> None:
         self.db.close()
@@ -55,7 +49,7 @@ class GroupCommit:
                 connection.send(sorted(held, key=lambda each: not each.is_retained))
 
     def _sync(self) -> None:
-        if self._log is None:
+        if self.db.engine.name != "sqlite":
             return
         # Linux forgets the pages that a failed sync did not write, so SQLite must write them again.
         if self._failed and self.db.value(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):

@@ -15,7 +15,6 @@ from cloud_aggregator.fleet.uploads import Received
 NEW_SAMPLES = 10  # that make a vehicle's data new
 _FEW_AFTER_S, _UNKNOWN_AFTER_S = 3600, 86400
 _GAINED = sa.func.abs(samples.c.newest - samples.c.used)  # another driver's numbers may be lower
-_CHANGE = samples.update().filter_by(task=sa.bindparam("of_task"), vehicle=sa.bindparam("name"))
 _USE_UP = samples.update().filter_by(task=sa.bindparam("of_task")).values(used=samples.c.newest)
 _ACTIVE = sa.select(sa.func.count()).where(
     samples.c.task == sa.bindparam("task"),
@@ -42,8 +41,7 @@ def note_newest(
     values: dict[str, object] = {"trains": newest is not None, "in_heartbeats": in_heartbeats}
     if newest is not None:
         values["newest"] = newest
-    if not store.db.run(_CHANGE, of_task=store.task, name=vehicle, **values):
-        store.db.run(samples.insert(), task=store.task, vehicle=vehicle, **values)
+    store.db.put(samples, task=store.task, vehicle=vehicle, **values)
 
 
 def trainers(store: TaskStore) -> list[str]:

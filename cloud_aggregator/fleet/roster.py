@@ -5,10 +5,11 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from cloud_aggregator.fleet.database import Database
-from cloud_aggregator.fleet.schema import certificates, refusals, updates, vehicles
+from cloud_aggregator.fleet.schema import certificates, chunks, refusals, updates, vehicles
 from driver_models.road_score import RoadScore
 from fleet_link.messages import MOST_REVOCATIONS, Heartbeat, Revocations
 
+MALFORMED = "a malformed message"
 MOST_REFUSALS = 1000  # rows, past which strangers are no longer told apart
 _ACTIVE = sa.select(vehicles.c.name).where(vehicles.c.revoked_at.is_(None))
 _REVOKED_AT = sa.select(vehicles.c.name, vehicles.c.revoked_at).where(
@@ -85,13 +86,12 @@ def add_revocations(db: Database, listed: Revocations, now: float) -> bool:
     names = set(listed.vehicles) - set(known.vehicles)
     serials = set(listed.certificates) - set(known.certificates)
     for name in names:
-        if not db.run(_CHANGE, vehicle=name, revoked_at=now):
-            db.run(vehicles.insert(), name=name, revoked_at=now)
+        db.put(vehicles, name=name, revoked_at=now)
         db.run(updates.delete().filter_by(vehicle=name))
+        db.run(chunks.delete().filter_by(vehicle=name))
         revoke_certificates(db, name, now)
     for serial in serials:
-        if not db.run(certificates.update().filter_by(serial=serial), revoked_at=now):
-            db.run(certificates.insert(), serial=serial, revoked_at=now)
+        db.put(certificates, serial=serial, revoked_at=now)
     return bool(names or serials)
 
 

@@ -55,7 +55,7 @@ def prepare(db: Database, rules: Rules, choices: Mapping[str, Choice], now: floa
 
 def serve(db: Database, rules: Rules, choices: Mapping[str, Choice], pages: Pages) -> None:
     link, stopping = aggregator_link(db.folder), _stopped_by_signals()
-    with sole_aggregator(db.folder), closing(GroupCommit(db)) as commits:
+    with sole_aggregator(db.folder), closing(GroupCommit(db.folder)) as commits:
         coordinator = prepare(commits.db, rules, choices, time.time())
         faults, listener = coordinator.faults, Listener(commits.db)
         log.info("Broker: %s:%d", link.host, link.port)

@@ -15,7 +15,6 @@ from foreglance.errors import InputError
 # Built once: building a statement takes longer than running it.
 _TASK, _NUMBER = sa.bindparam("of_task"), sa.bindparam("number")
 _ANNOUNCEMENT = sa.select(announcements.c.json).filter_by(task=_TASK)
-_ANNOUNCE = announcements.update().filter_by(task=_TASK)
 _ROUNDS = rounds.select().filter_by(task=_TASK)
 _ROUND = _ROUNDS.filter_by(round=_NUMBER)
 _ROUND_BEFORE = _ROUNDS.where(rounds.c.round < _NUMBER).order_by(rounds.c.round.desc()).limit(1)
@@ -45,9 +44,7 @@ class TaskStore:
 
     def announce(self, last: RoundAnnouncement, **changes: object) -> RoundAnnouncement:
         latest = last.model_copy(update={**changes, "serial": last.serial + 1})
-        text = latest.model_dump_json()
-        if not self.db.run(_ANNOUNCE, of_task=self.task, json=text):
-            self.db.run(announcements.insert(), task=self.task, json=text)
+        self.db.put(announcements, task=self.task, json=latest.model_dump_json())
         return latest
 
     def round(self, number: int) -> Any:

@@ -60,8 +60,7 @@ class Upload(Spool):
             self._db.run(table.delete().filter_by(**self._key))
 
     def _put(self, chunk: Chunk) -> None:
-        self._db.run(chunks.delete().filter_by(number=chunk.number, **self._key))
-        self._db.run(chunks.insert(), number=chunk.number, data=chunk.data, **self._key)
+        self._db.put(chunks, number=chunk.number, data=chunk.data, **self._key)
 
     def _numbers(self, blob: Blob) -> set[int]:
         return set(self._db.column(sa.select(chunks.c.number).filter_by(**self._key)))

@@ -36,7 +36,8 @@ class Wire:
 def commits(fleet, monkeypatch):
     monkeypatch.setattr(group_commit, "_LONGEST_BURST_S", 60)
     fleet.store.change_round(1, opened=time.time())  # bursts run on the real clock
-    with closing(GroupCommit(fleet.db)) as commits:
+    with closing(GroupCommit(fleet.db.folder)) as commits:
+        fleet.db.close()
         fleet.db = commits.db
         fleet.restart()
         yield commits

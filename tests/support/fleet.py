@@ -87,7 +87,8 @@ class InProcessFleet:
     """`choice` is what `serve` would be given for the task, such as model= or from_scratch=."""
 
     def __init__(self, folder, rules, nudges, task=FIRST_TASK, tls=False, url=None, **choice):
-        self.db = init_fleet(folder, "127.0.0.1", 1883, tls, url)
+        init_fleet(folder, "127.0.0.1", 1883, tls, url).close()
+        self.db = Database(folder, syncs_commits=False)  # as `serve` opens it
         self.store, self.rules, self.now = TaskStore(self.db, task), rules, 0.0
         self.choice = Choice(**{"default_model": STARTER} | choice)
         self.vehicles, self.retained = {}, {}
@@ -106,7 +107,7 @@ class InProcessFleet:
 
     def reopen(self, folder):
         self.db.close()
-        self.db = Database(folder)
+        self.db = Database(folder, syncs_commits=False)
         self.store = TaskStore(self.db, self.store.task)
         self.restart()
 

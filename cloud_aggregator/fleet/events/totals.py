@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from cloud_aggregator.fleet.database import Database
+from cloud_aggregator.fleet.engines import upsert
 from cloud_aggregator.fleet.events.tables import totals
 
 DAY_S = 86400
@@ -82,11 +83,9 @@ def insert_rows(
 
 @cache
 def _insert(database: str, table: sa.Table, on_conflict: str | None) -> str:
-    module: Any = sqlite if database == "sqlite" else postgresql
-    insert = module.insert(table)
+    insert = table.insert()
     if on_conflict:
-        new = {c: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        values = {c: c + each if on_conflict == "add" else each for c, each in new.items()}
-        insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+        insert = upsert(database, table, tuple(table.c.keys()), adding=on_conflict == "add")
+    module: Any = sqlite if database == "sqlite" else postgresql
     style = "qmark" if database == "sqlite" else "format"
     return str(insert.compile(dialect=module.dialect(paramstyle=style)))

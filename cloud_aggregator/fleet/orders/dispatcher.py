@@ -74,6 +74,6 @@ class Dispatcher:
                         report = ErasureReport.model_validate_json(packet.payload)
                         reports.append((packet.vehicle, report))
                 except ValidationError:
-                    roster.count_refusal(db, packet.vehicle, "a malformed message")
+                    roster.count_refusal(db, packet.vehicle, roster.MALFORMED)
         for vehicle, report in reports:  # in transactions of their own, as some delete much
             note_report(db, vehicle, report, now)

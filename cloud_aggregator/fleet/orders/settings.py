@@ -57,9 +57,7 @@ def lacking_settings(db: Database, seen_since: float) -> Sequence[Any]:
 
 
 def note_standing(db: Database, vehicle: str, standing: Standing) -> None:
-    values = standing.model_dump(exclude={"format"})
-    if not db.run(standings.update().filter_by(vehicle=vehicle).values(values)):
-        db.run(standings.insert(), vehicle=vehicle, **values)
+    db.put(standings, vehicle=vehicle, **standing.model_dump(exclude={"format"}))
 
 
 def settings_table(db: Database, names: Sequence[str] = ()) -> list[dict[str, Any]]:
