@@ -67,12 +67,8 @@ def _days(weeks: range) -> Row:
 @router.get("/rates")
 def get_rates(fleet: TheFleet, period: Period, vehicle: str = "", driver: str = "") -> Row:
     """Warnings per hour driven, of the fleet, a vehicle or a driver: by kind and by week."""
-    db, weeks, kind, named = (
-        fleet.db,
-        period.weeks,
-        period.kind,
-        export.typed_filter(0, vehicle, driver),
-    )
+    db, weeks, kind = fleet.db, period.weeks, period.kind
+    named = export.typed_filter(0, vehicle, driver)
     if named.vehicle and named.driver:
         raise InputError("give a vehicle or a driver, not both")
     scope = "vehicle" if named.vehicle else "driver" if named.driver else "fleet"
@@ -114,7 +110,7 @@ def get_events(
     place = (float(at), int(number)) if after else None
     rows, last = listing.page_of_events(fleet.db, chosen, limit, place)
     note = None if rows else listing.why_none(fleet.db, chosen)
-    return {"events": rows, "next": last and f"{last[0]!r}_{last[1]}", "note": note}
+    return {"events": rows, "next": f"{last[0]!r}_{last[1]}" if last else None, "note": note}
 
 
 @router.get("/events.csv")

@@ -9,8 +9,8 @@ from cloud_aggregator.fleet.database import Database
 from cloud_aggregator.fleet.events.listing import Row, iso
 from cloud_aggregator.fleet.rounds import Rules
 from cloud_aggregator.fleet.schema import models, refusals, rounds
+from cloud_aggregator.fleet.status import problem_of, verdict_of
 from cloud_aggregator.fleet.store import TaskStore, task_stores
-from fleet_link.messages import printable
 
 MOST_NAMED, MOST_REFUSALS = 10, 50
 
@@ -44,10 +44,10 @@ def _described(row: Any, withdrawn: list[int]) -> Row:
     described = {name: value for name, value in row._asdict().items() if name != "task"}
     return described | {
         **{name: iso(described[name]) for name in ("created", "opened", "closed")},
-        "verdict": row.verdict or ("waiting for new data" if row.opened is None else "open"),
+        "verdict": verdict_of(row),
         "withdrawn": row.version in withdrawn,
         "outliers": row.outliers or [],
-        "problem": row.problem and f"not aggregated: {printable(row.problem)}",
+        "problem": problem_of(row),
     }
 
 

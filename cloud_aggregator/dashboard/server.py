@@ -59,6 +59,8 @@ def serving(
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     shown = f"[{host}]" if ":" in host else host
+    if host in ("0.0.0.0", "::"):  # no browser opens these
+        shown = socket.gethostname()
     url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}/"
     if is_safe:
         log.info("Dashboard: %s", url)

@@ -54,17 +54,17 @@ def _described(db: Database, rows: Any, now: float) -> list[Row]:
     described = []
     for row in rows:
         said = Heartbeat.model_validate_json(row.heartbeat) if row.heartbeat else None
-        score = said and said.self_score
+        score = said.self_score if said else None
         described.append(
             {
                 "vehicle": row.name,
                 "state": row.state,
                 "last_seen": iso(row.seen),
-                "last_seen_ago": row.seen and _ago(now - row.seen),
-                "faults": said and [part_of(key)._asdict() for key in said.faults],
-                "model": said and _model_name(said, by_id, withdrawn),
-                "version": said and said.version,
-                "backend": said and said.backend,
+                "last_seen_ago": _ago(now - row.seen) if row.seen else None,
+                "faults": [part_of(key)._asdict() for key in said.faults] if said else None,
+                "model": _model_name(said, by_id, withdrawn) if said else None,
+                "version": said.version if said else None,
+                "backend": said.backend if said else None,
                 "settings": settings.get(row.name),
                 "warnings": row.alerts if collecting else None,
                 "on_the_road": RoadScore(**score.model_dump()).figures() if score else None,

@@ -53,7 +53,9 @@ def init_fleet(
 ) -> Database:
     """Run again, it renews the broker's and the aggregator's certificates and keeps all else."""
     if not re.fullmatch(r"[A-Za-z0-9.:-]{1,253}", host):
-        raise InputError(f"{host!r} is not a host name or address")
+        raise InputError(
+            f"{host!r} is not a host name or address; give it alone, and any port with --port"
+        )
     if not (tls or is_loopback(host)):
         raise InputError(f"the broker {host} is not on this machine, so it needs TLS")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,9 +101,11 @@ def enroll(
     """With `replace`, a new unit takes the name, and the old one's certificates are revoked."""
     if not is_vehicle_name(name):
         raise InputError(f"{name!r} cannot name a vehicle; use {NAME_RULE}")
-    if (out / LINK).exists():
-        raise InputError(f"{out}: already holds an enrolment; choose another --out")
     link, latest = aggregator_link(db.folder), TaskStore(db).announcement()
+    if (out / LINK).exists():
+        held = read_link(out / LINK)
+        if not (replace and held.name == name and held.fleet_key == link.fleet_key):
+            raise InputError(f"{out}: already holds an enrolment; choose another --out")
     from_scratch = bool(latest and task_named(latest.task).read_plan(latest.plan).from_scratch)
     with db.transaction():
         learn_from_list(db, db.folder / LIST_FILE)
@@ -153,4 +157,4 @@ def _write_link(
         f"{key} = {json.dumps(value)}\n"
         for key, value in settings.model_dump(exclude={"tls"}).items()
     )
-    write_atomically(folder / LINK, (text + _TLS * (days is not None)).encode())
+    write_atomically(folder / LINK, (text if days is None else text + _TLS).encode())

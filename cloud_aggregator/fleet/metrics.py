@@ -21,9 +21,9 @@ class _Metrics(Collector):
             return
         for name, value in status["fleet"][0].items():
             yield GaugeMetricFamily(f"foreglance_{name}", name.replace("_", " "), value or 0)
-        for last in [each for each in status["rounds"] if each["f1"] is not None][:1]:
+        if f1s := [each["f1"] for each in status["rounds"] if each["f1"] is not None]:
             yield GaugeMetricFamily(
-                "foreglance_candidate_f1", "on held-out clips, last round", last["f1"]
+                "foreglance_candidate_f1", "on held-out clips, last round", f1s[0]
             )
         refusals = CounterMetricFamily(
             "foreglance_refusals", "refused messages", labels=["vehicle", "reason"]

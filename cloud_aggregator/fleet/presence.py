@@ -33,7 +33,7 @@ class Listener:
         self._problem, self._noted_at = problem, now
 
 
-def deafness(db: Database, now: float) -> str | None:
+def why_not_listening(db: Database, now: float) -> str | None:
     """Why no vehicle can be heard, if so."""
     row = db.row(listening.select())
     if row and now > row.until + _GONE_AFTER_S:
@@ -43,7 +43,7 @@ def deafness(db: Database, now: float) -> str | None:
 
 def state_of_vehicles(db: Database, now: float) -> sa.Case[Any]:
     """An expression, so that ten thousand can be counted and searched without reading each."""
-    c, deaf = vehicles.c, deafness(db, now) is not None
+    c, unheard = vehicles.c, why_not_listening(db, now) is not None
     just_back = (db.value(sa.select(listening.c.since)) or -inf) > now - ONLINE_WITHIN_S
     recent = c.seen > now - ONLINE_WITHIN_S
     return sa.case(
@@ -51,8 +51,8 @@ def state_of_vehicles(db: Database, now: float) -> sa.Case[Any]:
         (c.duplicate_at > now - DUPLICATE_SHOWN_S, "duplicate"),
         (c.seen.is_(None), "never seen"),
         (c.stopped.is_(True), "stopped"),
-        (recent, "unknown" if deaf else "online"),
-        else_="unknown" if deaf or just_back else "offline",
+        (recent, "unknown" if unheard else "online"),
+        else_="unknown" if unheard or just_back else "offline",
     )
 
 

@@ -9,6 +9,7 @@ from cloud_aggregator.fleet.database import Database
 from cloud_aggregator.fleet.events import removal
 from cloud_aggregator.fleet.events.tables import events
 from cloud_aggregator.fleet.events.totals import DAY_S
+from cloud_aggregator.fleet.replaced import KEPT_S, delete_replaced
 from cloud_aggregator.fleet.schema import erasures, retention
 from foreglance.errors import InputError
 
@@ -51,6 +52,8 @@ class Expiry:
                 if not db.run(retention.update().values(applied=now)):
                     db.run(retention.insert(), days=days, applied=now)
             self._doubts = 0
+        delete_replaced(db.folder, before=now - KEPT_S)
+        db.drop_remnants()  # of these events, and of the updates of closed rounds
         self._checked_at = now
 
     def _doubts_clock(self, now: float, applied: float | None) -> bool:

@@ -11,8 +11,8 @@ from cloud_aggregator.fleet.database import Database
 from cloud_aggregator.fleet.presence import (
     DUPLICATE_SHOWN_S,
     ONLINE_WITHIN_S,
-    deafness,
     state_of_vehicles,
+    why_not_listening,
 )
 from cloud_aggregator.fleet.schema import refusals, rounds, vehicles
 from cloud_aggregator.fleet.store import TaskStore, task_stores
@@ -71,12 +71,12 @@ def _summary(store: TaskStore, now: float) -> Row:
     active = sa.select(sa.func.count()).where(vehicles.c.revoked_at.is_(None))
     heard = active.where(vehicles.c.seen > now - ONLINE_WITHIN_S, vehicles.c.stopped.is_not(True))
     return {
-        "round": latest and latest.round,
-        "candidate_version": latest and latest.candidate.version,
-        "approved_version": latest and latest.approved and latest.approved.version,
+        "round": latest.round if latest else None,
+        "candidate_version": latest.candidate.version if latest else None,
+        "approved_version": latest.approved.version if latest and latest.approved else None,
         "updates_in_round": uploads.count_accepted(store),
         "vehicles": store.db.value(active),
-        "online": 0 if deafness(store.db, now) else store.db.value(heard),
+        "online": 0 if why_not_listening(store.db, now) else store.db.value(heard),
     }
 
 
@@ -85,7 +85,7 @@ def problems(db: Database, now: float) -> list[Row]:
     query = query.where(vehicles.c.duplicate_at > now - DUPLICATE_SHOWN_S).limit(MOST_ROWS)
     problem = "two units use this name, or its card was cloned or restored; enroll each afresh"
     found = [{"of": name, "problem": problem} for name in db.column(query)]
-    if cause := deafness(db, now):
+    if cause := why_not_listening(db, now):
         found.insert(0, {"of": "Hearing vehicles", "problem": cause})
     return found
 
@@ -93,17 +93,24 @@ def problems(db: Database, now: float) -> list[Row]:
 def _vehicle_row(vehicle: Any) -> Row:
     # Read as a message again, since version 0.1 stored heartbeats with their escape codes.
     said = Heartbeat.model_validate_json(vehicle.heartbeat) if vehicle.heartbeat else None
-    score = said and said.self_score
+    score = said.self_score if said else None
     figures = RoadScore(**score.model_dump()).figures() if score else {}
     return {
         "vehicle": vehicle.name,
         "state": "offline" if vehicle.state == "never seen" else vehicle.state,
-        **{key: said and getattr(said, key) for key in ("version", "model", "backend")},
-        "model_name": said and said.model_name,
+        **{key: getattr(said, key, None) for key in ("version", "model", "backend", "model_name")},
         "faults": ", ".join(said.faults if said else ()),
         "alerts": vehicle.alerts,
         **{key: figures.get(key) for key in ("foreseen", "lead_s", "false_notices_per_hour")},
     }
+
+
+def verdict_of(round_: Any) -> str:
+    return round_.verdict or ("waiting for new data" if round_.opened is None else "open")
+
+
+def problem_of(round_: Any) -> str | None:
+    return f"not aggregated: {printable(round_.problem)}" if round_.problem else None
 
 
 def _rounds(store: TaskStore) -> list[Row]:
@@ -111,9 +118,9 @@ def _rounds(store: TaskStore) -> list[Row]:
     return [
         {
             **{name: getattr(each, name) for name in _OF_A_ROUND},
-            "verdict": each.verdict or ("waiting for new data" if each.opened is None else "open"),
+            "verdict": verdict_of(each),
             "outliers": ", ".join(each.outliers or ()),
-            "problem": each.problem and f"not aggregated: {printable(each.problem)}",
+            "problem": problem_of(each),
         }
         for each in store.db.rows(query.limit(MOST_ROUNDS))
     ]

@@ -167,6 +167,17 @@ def test_an_erasure_waits_for_the_unit_takes_its_backlog_and_happens_once(fleet)
     assert van.connect() == []
 
 
+def test_a_second_erasure_is_carried_out_though_the_answer_to_the_first_was_lost(fleet):
+    van = Van(fleet, "van")
+    van.orders.start(van.erase)
+    for times in (1, 2):
+        order_erasure(fleet.db, "annika", ["van"], NOW)
+        van.hear(fleet.coordinator.step([heartbeat("van")], NOW + 60 * times))  # it answers no one
+        eventually(lambda times=times: len(van.erased) == times)
+    van.agent.supervisor.stop()
+    assert (van.erased, len(erasure_table(fleet.db))) == (["annika"] * 2, 1)
+
+
 def test_orders_and_expiry_work_on_postgresql(postgresql, tmp_path):
     fleet = InProcessFleet(tmp_path / "fleet", EVERYONE, {}, url=f"{postgresql}/postgres")
     with closing(fleet.db):

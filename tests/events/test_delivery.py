@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from random import Random
 
@@ -12,10 +13,10 @@ from fleet_link.connection import CONNECTED
 from fleet_link.messages import MAX_MESSAGE_BYTES
 from tests.support.events import MONDAY, outcomes
 from tests.support.stories import vehicle
-from vehicle_agent.events import outbox
+from vehicle_agent.events import clock, outbox
 from vehicle_agent.events.clock import Boot, start_of
 from vehicle_agent.events.journal import Journal
-from vehicle_agent.events.outbox import erase_events, expire_events, list_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.events.sender import EventSender
 from vehicle_agent.synthetic.script import Event
 
@@ -32,9 +33,9 @@ def nap():
 class Van:
     def __init__(self, fleet, folder, monkeypatch):
         self.fleet, self.folder, self.boots, self.sent = fleet, folder, 0, []
-        monkeypatch.setattr(outbox, "boot_id", lambda: str(self.boots))
-        monkeypatch.setattr(outbox, "uptime_s", lambda: fleet.now - self.booted)
-        monkeypatch.setattr(outbox, "time", self)
+        monkeypatch.setattr(clock, "boot_id", lambda: str(self.boots))
+        monkeypatch.setattr(clock, "uptime_s", lambda: fleet.now - self.booted)
+        monkeypatch.setattr(clock, "time", self)
         self.boot()
 
     def time(self):
@@ -84,7 +85,7 @@ def test_a_microsleep_arrives_with_its_cause_and_its_hours_but_no_position(van, 
     assert (signals["zone"][30], signals["turn_signal"][40]) == ("eyes_shut", "none")
     assert hours(van.fleet.db, "ann")[0]["hours"] == pytest.approx(20 / 3600)
     assert not any(b"48.1" in each.payload or b"11.57" in each.payload for each in van.sent)
-    assert list_events(van.folder, "ann") == []
+    assert Outbox(van.folder).of_driver("ann") == []
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -152,7 +153,7 @@ def test_a_unit_that_has_never_heard_its_fleet_keeps_warnings_until_it_does(van,
     van.journal.close()
     van.connect(collected=collected)
     assert (len(van.received()), bool(van.sent)) == (2 * collected, collected)
-    assert list_events(van.folder, "ann") == []
+    assert Outbox(van.folder).of_driver("ann") == []
 
 
 def test_signals_and_hours_do_not_cross_a_change_of_driver(van, nap):
@@ -186,11 +187,23 @@ def test_a_damaged_outbox_is_set_aside_and_later_warnings_arrive(van, nap):
     assert len(van.received()) == 1
 
 
+@pytest.mark.parametrize(
+    "damage", ["event = '{'", "driver = CAST(x'ff' AS TEXT), uptime_s = 'x'", "boot = 'lost'"]
+)
+def test_one_damaged_entry_holds_up_no_other(van, nap, damage):
+    van.drive(nap)
+    with closing(sqlite3.connect(van.journal.outbox.path)) as db, db:
+        db.execute(f"UPDATE entries SET {damage} WHERE event NOT NULL")
+    van.drive(nap)
+    van.connect()
+    assert len(van.received()) == 1
+
+
 def test_an_erased_driver_leaves_no_trace_in_the_outbox_though_a_warning_was_half_made(van, nap):
     van.drive(nap, "bob")
     van.drive(nap[:290], "annabel")
-    assert "microsleep" in json.dumps(list_events(van.folder, "annabel"))
-    assert erase_events(van.folder, "annabel") == 1
+    assert "microsleep" in json.dumps(Outbox(van.folder).of_driver("annabel"))
+    assert Outbox(van.folder).erase("annabel") == 1
     van.drive(nap[290:], "bob")
     assert b"annabel" not in van.journal.outbox.path.read_bytes()
     van.connect()
@@ -200,7 +213,7 @@ def test_an_erased_driver_leaves_no_trace_in_the_outbox_though_a_warning_was_hal
 def test_events_expire_by_their_age_and_not_by_a_jump_of_the_clock(van, nap):
     van.drive(nap)
     van.boot(clock_error_s=400 * DAY_S)
-    assert expire_events(van.folder, DAY_S) == 0
+    assert Outbox(van.folder).expire(DAY_S) == 0
     van.drive(nap)
     van.fleet.now += 2 * DAY_S
-    assert expire_events(van.folder, DAY_S) == 3  # this boot's warning and its two stretches
+    assert Outbox(van.folder).expire(DAY_S) == 3  # this boot's warning and its two stretches

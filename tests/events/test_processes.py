@@ -21,7 +21,7 @@ from tests.support.programs import eventually
 from vehicle_agent.events import sender
 from vehicle_agent.events.clock import uptime_s
 from vehicle_agent.events.journal import Journal
-from vehicle_agent.events.outbox import Draft, list_events
+from vehicle_agent.events.outbox import Draft, Outbox
 
 
 class BusyVan:
@@ -82,7 +82,9 @@ def test_three_processes_share_the_intake_and_each_may_be_killed(tmp_path, postg
         fleet.start_broker()
         fleet.intake(1)
         drive_on()
-        drive_until(lambda: not any(list_events(tmp_path / v.name, v.name) for v in vans), False)
+        drive_until(
+            lambda: not any(Outbox(tmp_path / v.name).of_driver(v.name) for v in vans), False
+        )
         for van in vans:
             van.link.close()
             numbers = [int(row["message"]) for row in all_events(fleet.db, Filter(van.name))]
@@ -101,7 +103,7 @@ def test_a_unit_with_a_wrong_clock_warns_offline_loses_power_and_reports_it_once
         began = time.time()
         unit.start(**environment)
         state_dir = unit.folder / "state"
-        eventually(lambda: any(each["event"] for each in list_events(state_dir, "ann")), 90)
+        eventually(lambda: any(each["event"] for each in Outbox(state_dir).of_driver("ann")), 90)
         unit.stop(signal.SIGKILL)
         ended = time.time()
         fleet.serve("--collect-alerts")

@@ -39,6 +39,12 @@ def test_a_name_is_enrolled_again_only_to_replace_its_unit_or_an_expired_certifi
     renewed = x509.load_pem_x509_certificate(Authority(db).renewal("van", 0, time.time()).encode())
     assert renewed.public_key() == certificate(tmp_path / "second").public_key()
 
+    replaced = certificate(tmp_path / "second")
+    enroll(db, "van", tmp_path / "second", replace=True)
+    assert certificate(tmp_path / "second") != replaced
+    with pytest.raises(InputError, match="already holds an enrolment"):
+        enroll(db, "bus", tmp_path / "second", replace=True)
+
     db.run(certificates.update(), expires=1)
     enroll(db, "van", tmp_path / "third")
     assert (tmp_path / "third/link.toml").exists()

@@ -11,7 +11,7 @@ from vehicle_agent.alerts.log import erase_alerts
 from vehicle_agent.drivers.choice import current_driver, remember_driver
 from vehicle_agent.drivers.holdings import drivers_by_drive, known_drivers
 from vehicle_agent.drives.quota import DELETING, delete_drive
-from vehicle_agent.events.outbox import erase_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
 
 _PERSONAL_ENGINES = "intention-*", "activity-*"  # built from weights that may be the driver's own
@@ -41,7 +41,7 @@ class Erased:
 
 def erase_without_agent(config: Config, driver: str | None) -> str:
     erased = erase_records(config, driver)
-    erased.events = erase_events(config.state_dir, driver)
+    erased.events = Outbox(config.state_dir).erase(driver)
     return str(erased)
 
 

@@ -13,7 +13,7 @@ from foreglance.errors import InputError
 from vehicle_agent.alerts.log import logged_alerts
 from vehicle_agent.drivers.control import as_owner_of
 from vehicle_agent.drivers.holdings import drivers_by_drive, known_drivers
-from vehicle_agent.events.outbox import list_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
 
 _ZIP_BEGINS = (1980, 1, 1, 0, 0, 0)  # a unit's clock may say 1970
@@ -72,5 +72,5 @@ def _lists(config: Config, driver: str) -> dict[str, bytes]:
     return {
         "README.txt": _README.format(version=__version__, driver=driver).encode(),
         "alerts.jsonl": b"".join(line for name, line in logged if name in names),
-        "events.json": json.dumps(list_events(config.state_dir, driver), indent=2).encode(),
+        "events.json": json.dumps(Outbox(config.state_dir).of_driver(driver), indent=2).encode(),
     }

@@ -9,7 +9,7 @@ from foreglance.errors import InputError, did_you_mean
 from vehicle_agent.alerts.log import logged_alerts
 from vehicle_agent.drivers.choice import current_driver
 from vehicle_agent.drives.layout import MANIFEST, drives_in
-from vehicle_agent.events.outbox import list_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
 
 
@@ -33,7 +33,7 @@ def known_drivers(config: Config) -> set[str]:
 
 def require_known(config: Config, driver: str) -> None:
     known = known_drivers(config) | {config.driver}
-    if driver not in known and not list_events(config.state_dir, driver):
+    if driver not in known and not Outbox(config.state_dir).of_driver(driver):
         raise InputError(f"this unit holds nothing of {driver}{did_you_mean(driver, known)}")
 
 

@@ -14,7 +14,7 @@ from foreglance.errors import InputError, describe
 from vehicle_agent.drivers.choice import current_driver, remember_driver
 from vehicle_agent.drivers.control import Request
 from vehicle_agent.drivers.erasure import Erased, erase_records
-from vehicle_agent.events.outbox import erase_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.link.session import FleetLink
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.shift import Shift
@@ -58,7 +58,7 @@ class Shifts:
                 latest = self._agent.latest
                 erased.events = self._link.events.erase(driver, latest.tick.index if latest else 0)
             else:
-                erased.events = erase_events(self._config.state_dir, driver)
+                erased.events = Outbox(self._config.state_dir).erase(driver)
         return str(erased)
 
     def _change_driver(self, driver: str) -> str:

@@ -4,6 +4,7 @@ An entry is stamped with the time since boot, which never jumps. So only each bo
 """
 
 import secrets
+import sqlite3
 import time
 from collections.abc import Sequence
 from functools import cache
@@ -32,6 +33,30 @@ def uptime_s() -> float:
 def boot_id() -> str:
     path = Path("/proc/sys/kernel/random/boot_id")
     return path.read_text().strip() if path.exists() else secrets.token_hex(8)
+
+
+def note_boot(db: sqlite3.Connection, by_server: float | None = None) -> str:
+    """In the outbox's table of boots. Returns this boot's id."""
+    db.execute(
+        "INSERT INTO boots VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+        " by_unit = excluded.by_unit, lasted_s = excluded.lasted_s,"
+        " by_server = coalesce(excluded.by_server, by_server)",
+        (boot_id(), time.time() - uptime_s(), by_server, uptime_s()),
+    )
+    return boot_id()
+
+
+def read_boots(db: sqlite3.Connection) -> list[Boot]:
+    return [Boot(*row) for row in db.execute("SELECT * FROM boots ORDER BY rowid")]
+
+
+def uptimes_at_age(boots: Sequence[Boot], age_s: float) -> list[tuple[str, float]]:
+    """Each boot's id, and its uptime `age_s` ago. Until the aggregator has told the time, only
+    this boot's is given, as the unit's clock may have jumped."""
+    then = start_of(boot_id(), boots)[0] + uptime_s() - age_s
+    sure = any(each.id == boot_id() and each.by_server is not None for each in boots)
+    dated = [each.id for each in boots if sure or each.id == boot_id()]
+    return [(boot, then - start_of(boot, boots)[0]) for boot in dated]
 
 
 def start_of(boot: str, boots: Sequence[Boot]) -> tuple[float, Clock]:

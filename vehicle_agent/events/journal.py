@@ -13,7 +13,7 @@ from driver_models.features.names import TICKS_PER_SECOND
 from vehicle_agent.advisor import Outcome
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.events.evidence import AFTER_TICKS, BEFORE_TICKS, event_of
-from vehicle_agent.events.outbox import Draft, Outbox, erase_events
+from vehicle_agent.events.outbox import Draft, Outbox
 
 SAVE_TICKS = 10 * TICKS_PER_SECOND  # the most driving that a power cut can lose
 STRETCH_TICKS = 60 * TICKS_PER_SECOND
@@ -23,7 +23,7 @@ _MOST_UNSAVED = 5000  # held in memory while the disk fails
 class Journal:
     def __init__(self, state_dir: Path) -> None:
         self.outbox, self.run = Outbox(state_dir), secrets.token_hex(8)
-        self._state_dir, self._lock = state_dir, threading.Lock()
+        self._lock = threading.Lock()
         self.collected: bool | None = None  # what the fleet last said; any thread may set it
         self._numbers = count(1)
         self._recent: deque[Outcome] = deque(maxlen=BEFORE_TICKS + AFTER_TICKS + 1)
@@ -59,7 +59,7 @@ class Journal:
             self._finish_all()
             kept = (each for each in self._unsaved.values() if driver not in (None, each.driver))
             self._unsaved = {each.number: each for each in kept}
-            return erase_events(self._state_dir, driver)
+            return self.outbox.erase(driver)
 
     def _step(self, uptime_s: float, outcome: Outcome) -> None:
         index = outcome.tick.index

@@ -3,20 +3,19 @@
 Each call opens the file for one transaction, so any thread or process may use it.
 """
 
-import json
 import logging
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from fleet_link.events import MOST_ENTRIES, Entry, Event
 from foreglance.files import set_aside
-from vehicle_agent.events.clock import Boot, boot_id, start_of, uptime_s
+from vehicle_agent.events.clock import note_boot, read_boots, start_of, uptimes_at_age
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ class Outbox:
 
     def save(self, run: str, drafts: Sequence[Draft]) -> None:
         with self._opened() as db:
-            _note_boot(db)
+            boot = note_boot(db)
             for draft in drafts:
                 event = draft.event.model_dump_json() if draft.event else None
                 key, values = (run, draft.number), (draft.driven_s, event, draft.finished)
@@ -59,7 +58,7 @@ class Outbox:
                     change = "UPDATE entries SET driven_s = ?, event = ?, finished = ?"
                     db.execute(f"{change} WHERE run = ? AND number = ?", (*values, *key))
                 else:
-                    row = *key, boot_id(), draft.uptime_s, draft.driver, *values, draft.asked
+                    row = *key, boot, draft.uptime_s, draft.driver, *values, draft.asked
                     db.execute("INSERT OR IGNORE INTO entries VALUES (?,?,?,?,?,?,?,?,?)", row)
             full = "DELETE FROM entries WHERE rowid <= (SELECT max(rowid) FROM entries) - ?"
             if db.execute(full, (MOST_KEPT,)).rowcount:
@@ -82,9 +81,9 @@ class Outbox:
         """`booted` is when this boot began by the aggregator's clock, if the receipt showed it."""
         with self._opened() as db:
             db.execute("DELETE FROM entries WHERE run = ? AND number <= ?", (run, number))
-            _note_boot(db, booted)
+            boot = note_boot(db, booted)
             if not db.execute("SELECT 1 FROM entries").fetchone():
-                db.execute("DELETE FROM boots WHERE id != ?", (boot_id(),))
+                db.execute("DELETE FROM boots WHERE id != ?", (boot,))
 
     def settle(self, collected: bool) -> None:
         """For what was recorded before the fleet had said whether it collects."""
@@ -93,12 +92,46 @@ class Outbox:
             with self._opened() as db:
                 db.execute(f"{change} WHERE NOT asked")
 
+    def erase(self, driver: str | None = None) -> int:
+        """Of one driver, or of all. Returns how many warnings had not been sent."""
+        theirs, count = "FROM entries WHERE driver = coalesce(?, driver)", 0
+        try:
+            if self.path.exists():
+                with self._opened() as db:
+                    (count,) = db.execute(f"SELECT count(event) {theirs}", (driver,)).fetchone()
+                    db.execute(f"DELETE {theirs}", (driver,))
+        except sqlite3.DatabaseError:
+            if self.path.exists():  # or else it was set aside
+                raise
+        Path(f"{self.path}.damaged").unlink(missing_ok=True)
+        return count
+
+    def expire(self, older_than_s: float) -> int:
+        if not self.path.exists():
+            return 0
+        with self._opened() as db:
+            note_boot(db)
+            old = "DELETE FROM entries WHERE boot = ? AND uptime_s < ?"
+            return db.executemany(old, uptimes_at_age(read_boots(db), older_than_s)).rowcount
+
+    def of_driver(self, driver: str) -> list[dict[str, Any]]:
+        """Warnings and stretches of driving, ready for JSON."""
+        if not self.path.exists():
+            return []
+        with self._opened() as db:
+            return [
+                entry.model_dump(mode="json", exclude={"number"})
+                | {"time": datetime.fromtimestamp(entry.time, timezone.utc).isoformat()}
+                for _, entry in _entries(db, "WHERE driver = ? ORDER BY rowid", driver)
+            ]
+
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.path, timeout=10)) as db, db:
                 db.row_factory = sqlite3.Row
+                db.text_factory = partial(bytes.decode, errors="replace")  # of a damaged row
                 db.executescript(_SETUP)
                 yield db
         except sqlite3.OperationalError:  # of the disk or a lock, and not of the content
@@ -108,71 +141,18 @@ class Outbox:
             raise
 
 
-def erase_events(state_dir: Path, driver: str | None = None) -> int:
-    """Of one driver, or of all. Returns how many warnings had not been sent."""
-    outbox, count = Outbox(state_dir), 0
-    theirs = "FROM entries WHERE driver = coalesce(?, driver)"
-    try:
-        if outbox.path.exists():
-            with outbox._opened() as db:
-                (count,) = db.execute(f"SELECT count(event) {theirs}", (driver,)).fetchone()
-                db.execute(f"DELETE {theirs}", (driver,))
-    except sqlite3.DatabaseError:
-        if outbox.path.exists():  # or else it was set aside
-            raise
-    Path(f"{outbox.path}.damaged").unlink(missing_ok=True)
-    return count
-
-
-def expire_events(state_dir: Path, older_than_s: float) -> int:
-    """By the aggregator's clock where it is known, as a jump of the unit's must delete nothing."""
-    if not (outbox := Outbox(state_dir)).path.exists():
-        return 0
-    with outbox._opened() as db:
-        _note_boot(db)
-        boots, count = _boots(db), 0
-        now, _ = start_of(boot_id(), boots)
-        now += uptime_s()
-        sure = any(each.id == boot_id() and each.by_server is not None for each in boots)
-        for boot in boots:
-            if sure or boot.id == boot_id():
-                old = "DELETE FROM entries WHERE boot = ? AND uptime_s < ?"
-                before_s = now - older_than_s - start_of(boot.id, boots)[0]
-                count += db.execute(old, (boot.id, before_s)).rowcount
-    return count
-
-
-def list_events(state_dir: Path, driver: str) -> list[dict[str, Any]]:
-    """Warnings and stretches of driving, ready for JSON."""
-    if not (outbox := Outbox(state_dir)).path.exists():
-        return []
-    with outbox._opened() as db:
-        return [
-            json.loads(entry.model_dump_json(exclude={"number"}))
-            | {"time": datetime.fromtimestamp(entry.time, timezone.utc).isoformat()}
-            for _, entry in _entries(db, "WHERE driver = ? ORDER BY rowid", driver)
-        ]
-
-
-def _note_boot(db: sqlite3.Connection, by_server: float | None = None) -> None:
-    db.execute(
-        "INSERT INTO boots VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-        " by_unit = excluded.by_unit, lasted_s = excluded.lasted_s,"
-        " by_server = coalesce(excluded.by_server, by_server)",
-        (boot_id(), time.time() - uptime_s(), by_server, uptime_s()),
-    )
-
-
-def _boots(db: sqlite3.Connection) -> list[Boot]:
-    return [Boot(*row) for row in db.execute("SELECT * FROM boots ORDER BY rowid")]
-
-
 def _entries(db: sqlite3.Connection, clause: str, *values: str) -> Iterator[tuple[Any, Entry]]:
-    rows = db.execute(f"SELECT * FROM entries {clause}", values).fetchall()
-    boots = _boots(db)
-    starts = {boot: start_of(boot, boots) for boot in {row["boot"] for row in rows}}
+    """A row that cannot be read is deleted, or it would hold up all behind it."""
+    rows = db.execute(f"SELECT rowid, * FROM entries {clause}", values).fetchall()
+    start = cache(partial(start_of, boots=read_boots(db)))
     for row in rows:
-        booted, clock = starts[row["boot"]]
-        event = Event.model_validate_json(row["event"]) if row["event"] else None
-        said = {name: row[name] for name in ("number", "driver", "driven_s")}
-        yield row, Entry(time=booted + row["uptime_s"], clock=clock, event=event, **said)
+        try:
+            booted, clock = start(row["boot"])
+            event = Event.model_validate_json(row["event"]) if row["event"] else None
+            said = {name: row[name] for name in ("number", "driver", "driven_s")}
+            entry = Entry(time=booted + row["uptime_s"], clock=clock, event=event, **said)
+        except (TypeError, ValueError):
+            log.warning("Dropped a damaged entry from the outbox of events.")
+            db.execute("DELETE FROM entries WHERE rowid = ?", (row["rowid"],))
+        else:
+            yield row, entry

@@ -4,7 +4,7 @@ import logging
 import time
 
 from vehicle_agent.drives.expiry import DAY_S, expire_drives
-from vehicle_agent.events.outbox import expire_events
+from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.agent import Agent
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def keep_expiring(agent: Agent) -> None:
         folder, in_use = config.state_dir / "drives", agent.shift.recorder.drive
         if minutes := expire_drives(folder, days * DAY_S, time.time(), chosen, in_use):
             log.info("Deleted %d minutes of drives older than %g days.", minutes, days)
-        expire_events(config.state_dir, days * DAY_S)
+        Outbox(config.state_dir).expire(days * DAY_S)
         supervisor.health.recover(PART)
         supervisor.stopping.wait(_EVERY_S)
 

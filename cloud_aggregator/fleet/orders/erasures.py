@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cloud_aggregator.fleet.database import Database
 from cloud_aggregator.fleet.events import removal
 from cloud_aggregator.fleet.events.listing import iso, vehicles_of
+from cloud_aggregator.fleet.replaced import delete_replaced
 from cloud_aggregator.fleet.roster import active_vehicles
 from cloud_aggregator.fleet.schema import erasures, vehicles
 from fleet_link.orders import ErasureReport
@@ -33,13 +34,18 @@ def order_erasure(db: Database, driver: str | None, names: Sequence[str], now: f
         raise ValueError("name a driver or a vehicle")
     with db.transaction() as connection:
         told = set(names) or {*active_vehicles(db), *vehicles_of(db, driver or "")}
-        waiting = sa.select(erasures.c.vehicle).filter_by(driver=driver, confirmed=None)
+        # One that still waits is replaced: its unit may have erased, and recorded more since.
+        waiting = erasures.delete().filter_by(driver=driver, confirmed=None)
         row = {"id": secrets.token_hex(8), "driver": driver, "ordered": now}
-        if rows := [row | {"vehicle": name} for name in told - set(db.column(waiting))]:
-            connection.execute(erasures.insert(), rows)
+        if told:
+            connection.execute(
+                waiting.filter_by(vehicle=sa.bindparam("name")), [{"name": name} for name in told]
+            )
+            connection.execute(erasures.insert(), [row | {"vehicle": name} for name in told])
     scopes: Sequence[str | None] = names or [None]
     deleted = sum(removal.erase(db, driver, name) for name in scopes)
     db.drop_remnants()
+    delete_replaced(db.folder)
     return deleted
 
 
@@ -59,13 +65,13 @@ def note_report(db: Database, vehicle: str, report: ErasureReport, now: float) -
 
 
 def repeat_erasures(replaced: Database, restored: Database) -> None:
-    """A backup holds what has been erased since. Its own unconfirmed orders are sent again."""
-    known = set(restored.column(sa.select(erasures.c.id).distinct()))
+    """A backup holds what has been erased since. Orders that still wait are sent again."""
+    known = set(restored.rows(sa.select(erasures.c.id, erasures.c.vehicle, erasures.c.confirmed)))
     with restored.transaction():
         for row in replaced.rows(erasures.select()):
-            if row.id not in known:
+            if (row.id, row.vehicle, row.confirmed) not in known:
                 removal.erase(restored, row.driver, row.vehicle)
-                restored.run(erasures.insert(), **row._mapping)
+                restored.put(erasures, **row._asdict())
 
 
 def erasure_table(db: Database) -> list[dict[str, Any]]:
