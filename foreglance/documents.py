@@ -71,9 +71,16 @@ def explain(error: ValidationError, schema: type[BaseModel]) -> str:
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {key}{did_you_mean(str(problem['loc'][-1]), _keys_of(schema))}"
+        return f"unknown key {key}{_hint(str(problem['loc'][-1]), schema)}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else message
+
+
+def _hint(unknown: str, schema: type[BaseModel]) -> str:
+    if unknown in schema.model_fields:
+        return f"; move {unknown} above the first [section]"
+    known = _keys_of(schema)
+    return "; it belongs in another section" if unknown in known else did_you_mean(unknown, known)
 
 
 def _keys_of(annotation: Any) -> set[str]:

@@ -1,6 +1,8 @@
 """A small read-only web server for the live page."""
 
 import ipaddress
+import re
+import socket
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -20,10 +22,16 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
+def names_loopback(host_header: str) -> bool:
+    """A web site can point its own name at 127.0.0.1, but it cannot forge the Host header."""
+    return is_loopback(re.sub(r":\d*$", "", host_header).strip("[]"))
+
+
 class PageServer(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, routes: Routes) -> None:
         self.routes, self.private = routes, is_loopback(host)
         self._slots = threading.BoundedSemaphore(MOST_CONNECTIONS)
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -45,9 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 5
 
     def do_GET(self) -> None:
-        # A web site can point its own name at 127.0.0.1, but it cannot forge the Host header.
-        host = self.headers.get("Host", "").rsplit(":", 1)[0].strip("[]")
-        if self.server.private and not is_loopback(host):
+        if self.server.private and not names_loopback(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN)
             return
         route = self.server.routes.get(urlsplit(self.path).path)

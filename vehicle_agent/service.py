@@ -7,7 +7,7 @@ import sys
 from logging.handlers import QueueHandler, QueueListener
 
 from vehicle_agent.drivers.choice import driver_at_start
-from vehicle_agent.drivers.control import Desk
+from vehicle_agent.drivers.control import ControlServer
 from vehicle_agent.drivers.shifts import Shifts
 from vehicle_agent.link.session import FleetLink
 from vehicle_agent.live.agent import Agent
@@ -22,7 +22,7 @@ _GIL_TURN_S = 0.001  # by default, a side thread holds the pipeline up for 5 ms 
 
 
 def serve(config: Config) -> None:
-    desk = Desk(config.state_dir)
+    control = ControlServer(config.state_dir)
     agent = Agent(config, driver_at_start(config))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: agent.request_stop())
@@ -36,7 +36,7 @@ def serve(config: Config) -> None:
     if link:
         link.start()
     shifts.start()
-    desk.start(agent.supervisor, shifts.carry_out)
+    control.start(agent.supervisor, shifts.carry_out)
     if link:
         link.orders.start(shifts.erase)
     keep_expiring(agent)

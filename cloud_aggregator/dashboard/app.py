@@ -16,7 +16,7 @@ from cloud_aggregator.fleet.database import DatabaseFault
 from cloud_aggregator.fleet.metrics import metrics_of
 from foreglance import __version__
 from foreglance.errors import InputError
-from foreglance.pages import is_loopback
+from foreglance.pages import names_loopback
 
 MOST_BODY_BYTES = 4096
 _HEADERS = {
@@ -61,8 +61,7 @@ def new_app(fleet: Fleet, local_only: bool = True, with_pages: bool = True) -> F
 
 def _refusal(request: Request, local_only: bool) -> str | None:
     headers = request.headers
-    # A web site can point its own name at 127.0.0.1, but it cannot forge the Host header.
-    if local_only and not is_loopback(headers.get("host", "").rsplit(":", 1)[0].strip("[]")):
+    if local_only and not names_loopback(headers.get("host", "")):
         return "Open the dashboard at 127.0.0.1 or localhost."
     if request.method in ("GET", "HEAD"):
         return None

@@ -44,7 +44,7 @@ class IntentionRun(Experiment[Sequence[Clip]]):
 
     def ignored(self) -> list[str]:
         ignored = [] if self.method in ("fedpmr", "no-premixing") else ["mmd_weight"]
-        return ignored + ["join_ratio"] * (self.method == "central")
+        return [*ignored, "join_ratio"] if self.method == "central" else ignored
 
     def advance(self, data: Sequence[Clip], progress: Progress) -> Progress:
         plan = Plan(
@@ -77,8 +77,10 @@ class IntentionRun(Experiment[Sequence[Clip]]):
         return Progress(last, state, progress.rows + rows)
 
     def _vehicles(self, clips: Sequence[Clip]) -> dict[str, tuple[list[Clip], list[Clip]]]:
-        """Training and test clips, which share no recording. The seed picks the fold, and being
-        in each name, it reaches every draw."""
+        """Each vehicle's training and test clips, which share no recording.
+
+        The seed picks the fold. It is also in each name, from which a round's draws are seeded.
+        """
         vehicles: dict[str, tuple[list[Clip], list[Clip]]] = defaultdict(lambda: ([], []))
         drivers = sorted({clip.driver for clip in clips})
         if len(drivers) < 2 and self.method != "central":
@@ -86,10 +88,11 @@ class IntentionRun(Experiment[Sequence[Clip]]):
         for driver in drivers:
             own = [clip for clip in clips if clip.driver == driver]
             folds = split_into_folds(own, "recording", FOLDS)
-            test = set(folds[self.seed % len(folds)] if folds[1:] else ())
+            test = set(folds[self.seed % len(folds)] if len(folds) > 1 else ())
             name = f"{'all' if self.method == 'central' else driver}/{self.seed}"
+            training, tested = vehicles[name]
             for index, clip in enumerate(own):
-                vehicles[name][index in test].append(clip)
+                (tested if index in test else training).append(clip)
         if not any(test for _, test in vehicles.values()):
             raise InputError("no driver has clips of two recordings, so none can be held out")
         return vehicles

@@ -62,7 +62,7 @@ def _over_seeds(rows: list[Row], keys: list[str]) -> list[Row]:
         mean = {key: group[0][key] for key in keys} | {"seeds": len(group)}
         for name in (name for name in group[0] if name not in (*keys, "seed")):
             values = [row[name] for row in group]
-            mean |= {name: fmean(values), f"{name}_sd": stdev(values) if group[1:] else None}
+            mean |= {name: fmean(values), f"{name}_sd": stdev(values) if len(group) > 1 else None}
         means.append(mean)
     return means
 

@@ -1,8 +1,11 @@
 """Labelled clips on disk: one small file each, with features and never a picture."""
 
 import logging
+import os
+import re
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ log = logging.getLogger(__name__)
 
 MOST_PER_MANOEUVRE = 200
 _KEY = "features-1"  # the tensor's name carries the format
+_FILE_NAME = re.compile(r"[0-9]{8}\.safetensors")
 _DAMAGED = ValueError, safetensors.SafetensorError
 
 
@@ -28,24 +32,24 @@ class ClipStore:
         self.folder = folder
 
     def paths(self) -> list[Path]:
-        pattern = "[0-9]" * 8 + ".safetensors"
-        found = (path for name in CLASSES for path in (self.folder / name).glob(pattern))
-        return sorted(found, key=lambda path: path.name)
+        return [self._path(number, label) for number, label in self._listing()]
 
     def labels(self) -> list[int]:
-        return [CLASSES.index(path.parent.name) for path in self.paths()]
+        return [label for _, label in self._listing()]
 
     def census(self) -> Census:
-        numbers = [path.stem for path in self.paths()]
-        return Census(int(numbers[-1]) if numbers else 0, sum(not _is_held_out(n) for n in numbers))
+        numbers = [number for number, _ in self._listing()]
+        training = sum(not _is_held_out(f"{number:08}") for number in numbers)
+        return Census(max(numbers, default=0), training)
 
     def add(self, label: int, features: Floats, confidence: float = 1.0, /, **origin: str) -> None:
         """As a unit does, which makes room by dropping the class's oldest."""
-        paths = self.paths()
-        self.write(int(paths[-1].stem) + 1 if paths else 1, label, features, confidence, **origin)
-        others = [path for path in paths if path.parent.name == CLASSES[label]]
-        for old in others[: 1 - MOST_PER_MANOEUVRE * (4 if label == STRAIGHT else 1)]:
-            old.unlink()
+        listing = self._listing()
+        self.write(listing[-1][0] + 1 if listing else 1, label, features, confidence, **origin)
+        most = MOST_PER_MANOEUVRE * (4 if label == STRAIGHT else 1)
+        earlier = [number for number, each in listing if each == label]
+        for number in earlier[: -(most - 1)]:
+            self._path(number, label).unlink()
 
     def write(
         self, number: int, label: int, features: Floats, confidence: float = 1.0, /, **origin: str
@@ -53,7 +57,7 @@ class ClipStore:
         """`origin` may give the clip's name, recording, day and driver."""
         metadata = origin | {"confidence": str(float(confidence))}
         content = safetensors.numpy.save({_KEY: np.ascontiguousarray(features)}, metadata)
-        write_atomically(self.folder / CLASSES[label] / f"{number:08}.safetensors", content)
+        write_atomically(self._path(number, label), content)
 
     def read(self) -> list[Clip]:
         clips, driver = [], self.folder.resolve().parent.name
@@ -70,6 +74,18 @@ class ClipStore:
                 _read_clip(path, "")
             except _DAMAGED as error:
                 set_aside(path, f"the clip is damaged ({error})")
+
+    def _listing(self) -> list[tuple[int, int]]:
+        """Numbers and labels. The live agent asks often, and making a Path of each is slow."""
+        found: list[tuple[int, int]] = []
+        for label, name in enumerate(CLASSES):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                files = os.listdir(self.folder / name)  # noqa: PTH208
+                found += ((int(file[:8]), label) for file in files if _FILE_NAME.fullmatch(file))
+        return sorted(found)
+
+    def _path(self, number: int, label: int) -> Path:
+        return self.folder / CLASSES[label] / f"{number:08}.safetensors"
 
 
 def _read_clip(path: Path, driver: str) -> Clip:

@@ -23,6 +23,7 @@ _BANDWIDTHS = torch.tensor([10.0, 15.0, 20.0, 50.0])  # FedPHP's; the paper name
 
 
 def bundle_of(plan: Plan, weights: Weights) -> Bundle:
+    """For Python callers; `docs/python.md` has an example."""
     return Bundle.of(plan.manifest, weights)
 
 

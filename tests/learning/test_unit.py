@@ -18,13 +18,15 @@ from tests.support.fleet import RealFleet
 from tests.support.programs import agent, eventually
 from tests.support.unit import Unit
 from vehicle_agent.drivers.erasure import erase_records
-from vehicle_agent.live.config import Config, load_config
+from vehicle_agent.live.config import Config, LearningConfig, load_config
 from vehicle_agent.live.health import Health
+from vehicle_agent.serving import slot
 from vehicle_agent.serving.go_live import Policy
 from vehicle_agent.serving.policies import policies_on_disk
 from vehicle_agent.serving.profile import DriverProfile, Learned, profile_of
 from vehicle_agent.serving.slot import ModelSlot
 from vehicle_agent.training.lineage import alone
+from vehicle_agent.training.schedule import Schedule
 
 NO_CAMERA = {"source": "absent"}
 DAMAGE = {"empty": lambda size: b"", "NUL": lambda size: bytes(size)}
@@ -93,6 +95,34 @@ def test_damaged_clips_and_weights_are_set_aside_and_no_longer_counted(tmp_path,
     assert caplog.text.count(" aside ") == 2
 
 
+def test_a_model_that_could_not_be_read_is_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(slot, "RETRY_S", 0)
+    installed, health, policy = [], Health(), Policy(configured=tmp_path / "model")
+    serving = ModelSlot(DriverProfile(tmp_path), lambda: policy, installed.append, health)
+    serving.refresh()
+    assert "no such model bundle" in health.faults["intention_model"]
+
+    variant(1).save(tmp_path / "model")
+    serving.refresh()
+    serving.refresh()
+    assert (len(installed), health.faults) == (1, {})
+
+
+def test_a_model_that_cannot_be_trained_from_is_read_again_only_for_new_samples(tmp_path):
+    profile, reads, clip = DriverProfile(tmp_path), [], np.ones((150, len(FEATURES)), np.float32)
+    profile.load = reads.append
+    schedule = Schedule(profile, LearningConfig(), now=0)
+    for _ in range(10):
+        profile.samples.add(1, clip)
+
+    for now in (10, 20, 30):
+        assert schedule.next_job(Learned(), None, Policy(configured=STARTER), now) is None
+    assert len(reads) == 1
+    profile.samples.add(1, clip)
+    schedule.next_job(Learned(), None, Policy(configured=STARTER), 40)
+    assert len(reads) == 2
+
+
 @pytest.mark.parametrize(("drivers", "left"), [(["ann"], []), (["ann", "bo"], [1, 3])])
 def test_erase_finishes_past_damage_and_spares_what_may_be_anothers(tmp_path, drivers, left):
     profile = having_learned(profile_of(tmp_path, "ann"), variant(1))
@@ -101,8 +131,13 @@ def test_erase_finishes_past_damage_and_spares_what_may_be_anothers(tmp_path, dr
     for number, text in enumerate(["", *(json.dumps({"driver": name}) for name in drivers)], 1):
         (tmp_path / f"drives/drive-{number:06}").mkdir(parents=True)
         (tmp_path / f"drives/drive-{number:06}/manifest.json").write_text(text)
+    (tmp_path / "engines").mkdir()
+    for name in ("", "intention-", "activity-80-", "face_mesh-"):  # the first is version 0.1's
+        (tmp_path / f"engines/{name}{'a' * 64}.engine").touch()
+
     erase_records(Config(state_dir=tmp_path, driver="ann", cabin={"source": "csi:0"}), "ann")
     assert not profile.folder.exists()
+    assert [path.name[:9] for path in tmp_path.glob("engines/*")] == ["face_mesh"]
     assert sorted(int(drive.name[-1]) for drive in tmp_path.glob("drives/*")) == left
 
 

@@ -11,6 +11,7 @@ from vehicle_agent.doctor.finding import Finding
 from vehicle_agent.drives.layout import drives_in
 from vehicle_agent.drives.recorded import RecordedDrive
 from vehicle_agent.live.config import Config
+from vehicle_agent.live.state_folder import drives_folder
 from vehicle_agent.sensors.vehicle import VehicleState
 from vehicle_agent.sensors.yaw_sign import yaw_sign_fault
 
@@ -21,7 +22,7 @@ _MOST_TICKS = 20 * 60 * TICKS_PER_SECOND  # of each
 def check_yaw_sign(config: Config) -> Iterator[Finding]:
     """Judges the newest drive on which the car moved. It only warns: that drive outlasts a mended
     profile, and must not hold up the upgrade that brings one."""
-    drives = drives_in(config.state_dir / "drives") if config.can else []
+    drives = drives_in(drives_folder(config.state_dir)) if config.can else []
     for drive in reversed(drives[-_NEWEST_DRIVES:]):
         states = _states(drive)
         if not any(state.speed_kmh and state.yaw_rate_deg_s for _, state in states):

@@ -58,7 +58,7 @@ class _StateFolder:
         os.close(self._descriptor)
 
 
-class Desk:
+class ControlServer:
     """The agent's end. Make it before reading any driver's data."""
 
     def __init__(self, state_dir: Path) -> None:

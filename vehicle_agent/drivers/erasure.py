@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from driver_models.datasets.clip_store import ClipStore
 from driver_models.tasks.activity.task import TASK as ACTIVITY
+from driver_models.tasks.intention.task import TASK as INTENTION
 from foreglance.files import sync
 from vehicle_agent.alerts.log import erase_alerts
 from vehicle_agent.drivers.choice import current_driver, remember_driver
@@ -13,8 +13,11 @@ from vehicle_agent.drivers.holdings import drivers_by_drive, known_drivers
 from vehicle_agent.drives.quota import DELETING, delete_drive
 from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
+from vehicle_agent.live.state_folder import drives_folder, profiles_folder
+from vehicle_agent.serving.profile import profile_of
 
-_PERSONAL_ENGINES = "intention-*", "activity-*"  # built from weights that may be the driver's own
+# Built from weights that may be the driver's own. Version 0.1 named each engine by a hash alone.
+_PERSONAL_ENGINES = "intention-*", "activity-*", "[0-9a-f]" * 64 + ".engine"
 
 
 @dataclass
@@ -52,10 +55,11 @@ def erase_records(config: Config, driver: str | None) -> Erased:
         return erased
     # Drives go first, as that makes room on a full disk.
     _erase_drives(config, erased, alone=known == {driver})
-    profiles = config.state_dir / "drivers"
+    profiles = profiles_folder(config.state_dir)
     for profile in sorted(profiles.glob(driver or "*")):
-        erased.clips += len(ClipStore(profile / "clips").paths())
-        erased.images += ACTIVITY.store(profile / ACTIVITY.name).count()
+        erased.clips += len(INTENTION.store(profile).paths())
+        images = profile_of(config.state_dir, profile.name, ACTIVITY.name).folder
+        erased.images += ACTIVITY.store(images).count()
         _remove(profile)
     for pattern in _PERSONAL_ENGINES:
         for engine in config.state_dir.glob(f"engines/{pattern}"):
@@ -64,7 +68,7 @@ def erase_records(config: Config, driver: str | None) -> Erased:
         erased.alerts = erase_alerts(config.alerts.jsonl, driver)
     if driver in (None, current_driver(config)):
         remember_driver(config, config.driver)
-    for folder in (profiles, config.state_dir / "drives", config.state_dir):
+    for folder in (profiles, drives_folder(config.state_dir), config.state_dir):
         if folder.exists():
             sync(folder)
     return erased

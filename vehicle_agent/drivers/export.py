@@ -15,6 +15,7 @@ from vehicle_agent.drivers.control import as_owner_of
 from vehicle_agent.drivers.holdings import drivers_by_drive, known_drivers
 from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
+from vehicle_agent.live.state_folder import profiles_folder
 
 _ZIP_BEGINS = (1980, 1, 1, 0, 0, 0)  # a unit's clock may say 1970
 _README = """\
@@ -37,7 +38,7 @@ def export_driver(config: Config, driver: str, out: Path) -> int:
     out.parent.mkdir(parents=True, exist_ok=True)
     with as_owner_of(config.state_dir):
         drives = [each for each, name in drivers_by_drive(config).items() if name == driver]
-        files = list(_files(config.state_dir / "drivers" / driver, "profile"))
+        files = list(_files(profiles_folder(config.state_dir) / driver, "profile"))
         files += (file for each in drives for file in _files(each, f"drives/{each.name}"))
     descriptor = os.open(out, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:

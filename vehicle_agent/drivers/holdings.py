@@ -11,6 +11,7 @@ from vehicle_agent.drivers.choice import current_driver
 from vehicle_agent.drives.layout import MANIFEST, drives_in
 from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.config import Config
+from vehicle_agent.live.state_folder import drives_folder, profiles_folder
 
 
 class _Driven(BaseModel):
@@ -19,13 +20,13 @@ class _Driven(BaseModel):
 
 def drivers_by_drive(config: Config) -> dict[Path, str | None]:
     """None where the manifest is damaged."""
-    return {drive: _driver_of(drive) for drive in drives_in(config.state_dir / "drives")}
+    return {drive: _driver_of(drive) for drive in drives_in(drives_folder(config.state_dir))}
 
 
 def known_drivers(config: Config) -> set[str]:
     """The current one, and each with a profile, a drive or a line in the alert log."""
     names = {current_driver(config), *drivers_by_drive(config).values()}
-    names.update(each.name for each in config.state_dir.glob("drivers/*"))
+    names.update(each.name for each in profiles_folder(config.state_dir).glob("*"))
     if config.alerts.jsonl:
         names.update(name for name, _ in logged_alerts(config.alerts.jsonl))
     return set(filter(None, names))

@@ -32,7 +32,7 @@ _WRITERS_STOP_S, _DANGER_PASSES_S = 60.0, 30.0
 class Shifts:
     def __init__(self, agent: Agent, link: FleetLink | None) -> None:
         self._agent, self._config, self._link = agent, agent.config, link
-        self._turn = threading.Lock()  # a command and the fleet may ask at once
+        self._lock = threading.Lock()  # a command and the fleet may ask at once
         self._ending: list[Shift] = []  # whose threads have yet to stop
         self._slots = self._slots_of(agent.shift)
         self._learner = Learner(agent, self._slots, link)
@@ -47,11 +47,11 @@ class Shifts:
         """Returns once it is done. Call it from any thread but the pipeline's."""
         if request.action == "erase":
             return self.erase(request.driver)
-        with self._turn:
+        with self._lock:
             return self._change_driver(request.driver or self._config.driver)
 
     def erase(self, driver: str | None) -> str:
-        with self._turn:
+        with self._lock:
             erased = self._erase_records(driver)
             # Last, as the ticks until the hand-over were still that driver's.
             if self._link:

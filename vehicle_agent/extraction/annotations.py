@@ -13,6 +13,7 @@ from foreglance.tables import read_table, seconds_in
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".ts", ".webm"}
+VIDEO_IDS = "video_ids.csv"
 _COLUMNS = {
     "filename": "file ?(name)?|video",
     "start": "start( time)?",
@@ -61,7 +62,8 @@ def read_annotations(folder: Path) -> list[Annotation]:
     with Skipped(log, folder) as skip:
         for path in files_under(folder, {".csv"}):
             try:
-                found += _read_file(path, skip) if path.name.lower() != "video_ids.csv" else []
+                if path.name.lower() != VIDEO_IDS:
+                    found += _read_file(path, skip)
             except InputError as error:
                 skip("a file", str(error))
     return found
@@ -73,7 +75,7 @@ def _read_file(path: Path, skip: Skipped) -> list[Annotation]:
     with path.open("rb") as file:
         for number, row in read_table(file, path, _COLUMNS, {"view": "(camera )?view"}, skip).rows:
             # A blank cell continues the one above, unless that row could not be read.
-            video = video_key(row["filename"]) or video if row else ""
+            video = (video_key(row["filename"]) or video) if row else ""
             place = f"{path}, line {number}"
             if not row or class_name(row["label"]) in _UNLABELLED:
                 continue

@@ -10,7 +10,13 @@ from driver_models.activity.bundle import ActivityBundle
 from driver_models.datasets.activities import ai_city_id, risk
 from foreglance.errors import InputError, require_file
 from vehicle_agent.alerts.distraction import Activity, ActivitySmoother, follow
-from vehicle_agent.extraction.annotations import VIDEO_SUFFIXES, Annotation, files_under, video_key
+from vehicle_agent.extraction.annotations import (
+    VIDEO_IDS,
+    VIDEO_SUFFIXES,
+    Annotation,
+    files_under,
+    video_key,
+)
 from vehicle_agent.perception.activity import ActivityReader
 from vehicle_agent.sensors.video import VideoFile
 
@@ -28,12 +34,12 @@ def video_ids(folder: Path, annotations: list[Annotation]) -> dict[str, int]:
     """From the challenge's video_ids.csv. Without it, recordings count from 1 in order of name."""
     keys = [video_key(path.name) for path in files_under(folder, VIDEO_SUFFIXES)]
     keys += [each.video for each in annotations]
-    lists = [path for path in files_under(folder, {".csv"}) if path.name.lower() == "video_ids.csv"]
+    lists = [path for path in files_under(folder, {".csv"}) if path.name.lower() == VIDEO_IDS]
     if not lists:
         recordings = {key: key.rpartition("userid")[2] for key in keys}
         order = sorted(set(recordings.values()))
         return {key: order.index(recording) + 1 for key, recording in recordings.items()}
-    if lists[1:]:
+    if len(lists) > 1:
         raise InputError(f"{folder}: holds several sets; choose one, such as {lists[0].parent}")
     # Its rows are longer than its header: an id, then a file for each view.
     lines = lists[0].read_text(encoding="utf-8-sig", errors="replace").splitlines()
@@ -44,16 +50,17 @@ def video_ids(folder: Path, annotations: list[Annotation]) -> dict[str, int]:
         if re.fullmatch(r"\d{1,9}", row[0])
         for name in row[1:]
     }
-    for key in (key for key in keys if key not in ids):
-        raise InputError(f"{lists[0]}: gives no id for the video {key}")
+    if missing := [key for key in keys if key not in ids]:
+        raise InputError(f"{lists[0]}: gives no id for the video {missing[0]}")
     return ids
 
 
 def events_in(path: Path, video: int, bundle: ActivityBundle) -> Iterator[Event]:
     """Through the agent's own reader and smoother."""
     ids = {name: ai_city_id(name) for name in bundle.manifest.architecture.classes}
-    for name in (name for name in ids if ids[name] is None and risk(name) != "none"):
-        raise InputError(f"the model's class {name} has no AI City id; start its name with one")
+    for name, number in ids.items():
+        if number is None and risk(name) != "none":
+            raise InputError(f"the model's class {name} has no AI City id; start its name with one")
     reader, smoother = ActivityReader(bundle), ActivitySmoother()
     activities: list[Activity] = []
     for t, picture in VideoFile(path):
@@ -99,9 +106,10 @@ def score(
     total, found = sum(map(len, truth.values())), 0
     for video, activity, start, end in events:
         spans = truth[video, activity]
-        near = [s for s in spans if abs(s[0] - start) <= TOLERANCE_S >= abs(s[1] - end)]
-        spans -= set(sorted(near)[:1])
-        found += bool(near)
+        near = [s for s in spans if max(abs(s[0] - start), abs(s[1] - end)) <= TOLERANCE_S]
+        if near:
+            spans.remove(min(near))
+            found += 1
     return {
         "events": total,
         "submitted": len(events),

@@ -75,7 +75,7 @@ def _track(video: Path, tracker: FaceTracker) -> brain4cars.Track:
 
 def find_drives(folder: Path) -> list[Path]:
     """The folder itself, or all that lie under it."""
-    return sorted({path.parents[1] for path in folder.glob(f"**/{'[0-9]' * 8}/{layout.TICKS}")})
+    return sorted({path.parents[1] for path in folder.glob(f"**/{'[0-9]' * 8}*/{layout.TICKS}")})
 
 
 def drive_clips(drives: list[Path]) -> Iterator[Clip]:

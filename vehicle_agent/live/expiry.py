@@ -6,6 +6,7 @@ import time
 from vehicle_agent.drives.expiry import DAY_S, expire_drives
 from vehicle_agent.events.outbox import Outbox
 from vehicle_agent.live.agent import Agent
+from vehicle_agent.live.state_folder import drives_folder
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def keep_expiring(agent: Agent) -> None:
     def expire() -> None:
         if supervisor.stopping.wait(_FIRST_S):
             return
-        folder, in_use = config.state_dir / "drives", agent.shift.recorder.drive
+        folder, in_use = drives_folder(config.state_dir), agent.shift.recorder.drive
         if minutes := expire_drives(folder, days * DAY_S, time.time(), chosen, in_use):
             log.info("Deleted %d minutes of drives older than %g days.", minutes, days)
         Outbox(config.state_dir).expire(days * DAY_S)

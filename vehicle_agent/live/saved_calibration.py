@@ -10,6 +10,7 @@ from driver_models.features.neutral import ESTABLISHED_S, Calibration
 from foreglance.documents import Document, read_json
 from foreglance.errors import InputError
 from foreglance.files import set_aside, write_atomically
+from vehicle_agent.live.state_folder import profiles_folder
 
 SAVE_EVERY_S = 10.0
 
@@ -29,7 +30,7 @@ class _Saved(Document):
 
 
 def calibration_path(state_dir: Path, driver: str) -> Path:
-    return state_dir / "drivers" / driver / "calibration.json"
+    return profiles_folder(state_dir) / driver / "calibration.json"
 
 
 def load_calibration(path: Path) -> Calibration | None:

@@ -17,6 +17,7 @@ from vehicle_agent.live.saved_calibration import (
     load_calibration,
     save_calibration,
 )
+from vehicle_agent.live.state_folder import drives_folder
 from vehicle_agent.live.threads import Mailbox, Supervisor
 from vehicle_agent.perception.perceiver import Perceiver
 
@@ -30,7 +31,7 @@ class Shift:
         self.advisor = Advisor(None, driver=driver)  # model serving gives it a predictor
         self.listeners: list[Listener] = []
         quota_bytes = int(config.recording.quota_mb * 1e6)
-        self.recorder = Recorder(config.state_dir / "drives", quota_bytes, driver)
+        self.recorder = Recorder(drives_folder(config.state_dir), quota_bytes, driver)
         self._calibration_path = calibration_path(config.state_dir, driver)
         self.saved_calibration = load_calibration(self._calibration_path)
 

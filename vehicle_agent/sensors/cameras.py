@@ -18,7 +18,7 @@ Pictures = Generator[Picture, None, None]
 def open_camera(
     source: str, size: tuple[int, int], fps: int, mjpeg: bool, mounting: Mounting
 ) -> Pictures:
-    if source.startswith("rtsp"):
+    if source.startswith(("rtsp://", "rtsps://")):
         return _rtsp(source, mounting)
     mode = f"width={size[0]},height={size[1]},framerate={fps}/1"
     if source.startswith("csi:"):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from array import array
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,13 +61,16 @@ def _around(cells: NDArray[np.int64], latitude: float, longitude: float) -> list
 def load_road_map(path: Path) -> RoadMap:
     """Reading a region takes minutes, so its index is cached until the extract changes."""
     require_file(path, "OpenStreetMap extract", MAX_MAP_BYTES)
-    stamp = f"{_INDEX_FORMAT} {path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
-    cached = user_cache_path("foreglance") / "maps" / hashlib.sha256(stamp.encode()).hexdigest()
-    if cached.exists():
-        return RoadMap(**safetensors.numpy.load_file(cached))
+    name = hashlib.sha256(bytes(path.resolve())).hexdigest()
+    cached = user_cache_path("foreglance") / "maps" / name
+    stamp = np.array([_INDEX_FORMAT, path.stat().st_size, path.stat().st_mtime_ns])
+    with suppress(OSError, safetensors.SafetensorError):  # absent or damaged
+        tables = safetensors.numpy.load_file(cached)
+        if np.array_equal(tables.pop("stamp", ()), stamp):
+            return RoadMap(**tables)
     road_map = _index(path)
     try:
-        write_atomically(cached, safetensors.numpy.save(vars(road_map)))
+        write_atomically(cached, safetensors.numpy.save(vars(road_map) | {"stamp": stamp}))
     except OSError as error:
         log.warning("Cannot cache the map's index: %s", error)
     return road_map

@@ -30,9 +30,9 @@ def read_vehicle_log(
         "steering": (steering, steering_unit),
     }
     if (file := LogFile(Path(log))).kind in EXPORTS:
-        from vehicle_agent.sensors.exports.columns import Wishes
+        from vehicle_agent.sensors.exports.columns import ColumnOptions
         from vehicle_agent.sensors.exports.reader import read_export  # slow to import
 
-        return read_export(file, Wishes(named, for_frames=bool(dbc or vehicle)))
+        return read_export(file, ColumnOptions(named, for_frames=bool(dbc or vehicle)))
     decoder = Decoder(choose_profile(vehicle, Path(dbc) if dbc else None, channel, **named))
     return decoder.fields, read_log(file, decoder)

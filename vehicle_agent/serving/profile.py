@@ -21,6 +21,7 @@ from fleet_link.topics import FIRST_TASK
 from foreglance.documents import Document, parse_json
 from foreglance.errors import InputError
 from foreglance.files import set_aside, write_atomically
+from vehicle_agent.live.state_folder import profiles_folder
 
 
 class Learned(Document):
@@ -129,5 +130,5 @@ class DriverProfile:
 
 
 def profile_of(state_dir: Path, driver: str, task: str = FIRST_TASK) -> DriverProfile:
-    folder = state_dir / "drivers" / driver
+    folder = profiles_folder(state_dir) / driver
     return DriverProfile(folder if task == FIRST_TASK else folder / task, task)

@@ -1,7 +1,9 @@
 """Keeps the right model of one task in the pipeline, whether or not anything is learning."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import Any
 
 from foreglance.errors import InputError, describe
@@ -11,6 +13,8 @@ from vehicle_agent.serving.go_live import Policy
 from vehicle_agent.serving.profile import DriverProfile, Learned
 
 log = logging.getLogger(__name__)
+
+RETRY_S = 60.0
 
 
 class ModelSlot:
@@ -25,6 +29,7 @@ class ModelSlot:
         self.profile, self.policy = profile, policy
         self._install, self._health = install, health
         self._followed: tuple[str | None, Policy] | None = None
+        self._retry_at = inf
 
     def refresh(self) -> None:
         """Follows the profile, which the trainer and `models rollback` change."""
@@ -35,9 +40,9 @@ class ModelSlot:
                 return
             learned = Learned()
         policy, task = self.policy(), self.profile.task
-        if self._followed == (learned.live, policy):
+        if self._followed == (learned.live, policy) and time.monotonic() < self._retry_at:
             return
-        self._followed = learned.live, policy
+        self._followed, self._retry_at = (learned.live, policy), inf
         try:
             folder = policy.serving(self.profile, learned)
             if learned.live and folder != self.profile.model(learned.live):
@@ -46,6 +51,7 @@ class ModelSlot:
             self._install(bundle)
         except Exception as error:  # each back end has its own; the other warnings go on
             self._health.fail(f"{task.name}_model", describe(error))
+            self._retry_at = time.monotonic() + RETRY_S
             return
         self._health.recover(f"{task.name}_model")
         if bundle:

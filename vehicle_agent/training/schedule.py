@@ -24,6 +24,7 @@ class Schedule:
         self._allowed = config.enabled and can_train()
         self._fleet_round_at, self._counted_at = now, -inf
         self.census = Census(0, 0)
+        self._declined: object = None  # what `_alone` last found no job in
 
     @property
     def trains(self) -> bool:
@@ -42,7 +43,13 @@ class Schedule:
             return job
         alone = not policy.in_fleet or now > self._fleet_round_at + self._alone_after_s
         enough_new = self.census.newest >= learned.newest_clip + NEW_SAMPLES_PER_ROUND
-        return self._alone(learned, fleet, policy) if alone and self.trains and enough_new else None
+        # `_alone` reads and hashes a whole model, so it is not asked the same thing twice.
+        situation = learned, policy, self.census, fleet and fleet.lineage
+        if not (alone and self.trains and enough_new) or situation == self._declined:
+            return None
+        job = self._alone(learned, fleet, policy)
+        self._declined = None if job else situation
+        return job
 
     def _for_fleet(self, learned: Learned, fleet: FleetView, policy: Policy) -> Job | None:
         latest, weights, task = fleet.announcement, fleet.weights, self._profile.task

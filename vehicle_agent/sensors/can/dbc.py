@@ -35,7 +35,8 @@ _J1939_ANY_SOURCE = 0xFE
 
 class Dbc:
     def __init__(self, path: Path) -> None:
-        self.path, (text, missing) = path, dbc_text(path)
+        self.path = path
+        text, missing = dbc_text(path)
         self._lacks = f"; it imports {missing[0]}, which must be in its folder" if missing else ""
         self._definitions: dict[str, tuple[int, str, str]] = {}  # the id, short name and layout
         self._short_names: dict[str, str] = {}

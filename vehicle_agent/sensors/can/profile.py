@@ -75,7 +75,7 @@ class VehicleProfile(Document):
     @field_validator("signals")
     @classmethod
     def _known_quantities(cls, signals: dict[str, Sources]) -> dict[str, Sources]:
-        for name in signals.keys() - QUANTITIES.keys():
+        if name := min(signals.keys() - QUANTITIES.keys(), default=None):
             raise ValueError(f"unknown quantity {name}{did_you_mean(name, QUANTITIES)}")
         if "speed" not in signals:
             raise ValueError("a profile must map speed")

@@ -23,7 +23,7 @@ _MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnOptions:
     """The options' (name, unit) by quantity."""
 
     named: Mapping[str, tuple[str | None, str | None]] = field(default_factory=dict)
@@ -36,7 +36,9 @@ class Choice:
     factor: float
 
 
-def choose_columns(columns: Sequence[Column], wishes: Wishes, path: Path) -> dict[str, Choice]:
+def choose_columns(
+    columns: Sequence[Column], options: ColumnOptions, path: Path
+) -> dict[str, Choice]:
     """By quantity. The speed is the vehicle's own if there is one, and otherwise GNSS's."""
     places = {name: _own_column(name, columns, path) for name in QUANTITIES if name != "speed"}
     speeds = speed_columns(columns)
@@ -45,20 +47,22 @@ def choose_columns(columns: Sequence[Column], wishes: Wishes, path: Path) -> dic
         known = (index for index in from_gnss if _SPEED.factor(columns[index].unit))
         places["gnss_speed"] = next(known, None)
     negated = set()
-    for name, (typed, _) in wishes.named.items():
-        if typed and (index := _named_column(typed, columns, wishes, path)) is not None:
+    for name, (typed, _) in options.named.items():
+        if typed and (index := _named_column(typed, columns, options, path)) is not None:
             places[name] = index
-            negated |= {name} if typed.startswith("-") else set()
+            if typed.startswith("-"):
+                negated.add(name)
     if "speed" not in places:
         own = [index for index in speeds if index not in from_gnss]
         places["speed"] = _vehicle_speed(own or from_gnss[:1], columns, path)
     if places["gnss_speed"] == places["speed"]:
         del places["gnss_speed"]
-    return {
-        name: Choice(index, (-1) ** (name in negated) * _factor(name, columns[index], wishes, path))
-        for name, index in places.items()
-        if index is not None
-    }
+    choices = {}
+    for name, index in places.items():
+        if index is not None:
+            factor = _factor(name, columns[index], options, path)
+            choices[name] = Choice(index, -factor if name in negated else factor)
+    return choices
 
 
 def _own_column(name: str, columns: Sequence[Column], path: Path) -> int | None:
@@ -75,7 +79,9 @@ def _own_column(name: str, columns: Sequence[Column], path: Path) -> int | None:
     return None
 
 
-def _named_column(typed: str, columns: Sequence[Column], wishes: Wishes, path: Path) -> int | None:
+def _named_column(
+    typed: str, columns: Sequence[Column], options: ColumnOptions, path: Path
+) -> int | None:
     whole, signal = words_of(typed), words_of(typed.rpartition(".")[2])
     for matches in (
         [words_of(each.heading) == whole for each in columns],
@@ -84,7 +90,7 @@ def _named_column(typed: str, columns: Sequence[Column], wishes: Wishes, path: P
     ):
         if sum(matches) == 1:
             return matches.index(True)
-    if wishes.for_frames:
+    if options.for_frames:
         return None
     hint = did_you_mean(typed, (each.heading for each in columns))
     raise InputError(f"{path}: no single column is called {typed}{hint}")
@@ -103,8 +109,8 @@ def _vehicle_speed(speeds: list[int], columns: Sequence[Column], path: Path) -> 
     raise InputError(f"{path}: none of {names} is the vehicle's speed; choose one with --speed")
 
 
-def _factor(name: str, column: Column, wishes: Wishes, path: Path) -> float:
-    quantity, (_, unit) = QUANTITIES[name], wishes.named.get(name, (None, None))
+def _factor(name: str, column: Column, options: ColumnOptions, path: Path) -> float:
+    quantity, (_, unit) = QUANTITIES[name], options.named.get(name, (None, None))
     if not quantity.units or (name in _OTHER_NAMES and not column.unit):
         return 1.0
     if factor := quantity.factor(unit or column.unit):

@@ -9,18 +9,18 @@ from foreglance.errors import InputError, describe
 from vehicle_agent.sensors.can.formats.mf4 import require_asammdf
 from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.clock import on_one_clock
-from vehicle_agent.sensors.exports.columns import Wishes, choose_columns
+from vehicle_agent.sensors.exports.columns import ColumnOptions, choose_columns
 from vehicle_agent.sensors.exports.headings import Column, column_of
 from vehicle_agent.sensors.exports.series import Series
 
 
-def read_mdf(file: LogFile, wishes: Wishes) -> dict[str, Series]:
+def read_mdf(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     require_asammdf()
     from asammdf import MDF
 
     try:
         with MDF(io.BytesIO(file.content())) as mdf:
-            return _series(mdf, file, wishes)
+            return _series(mdf, file, options)
     except InputError:
         raise
     except Exception as error:  # it fails in many ways on a damaged file
@@ -29,13 +29,13 @@ def read_mdf(file: LogFile, wishes: Wishes) -> dict[str, Series]:
         ) from error
 
 
-def _series(mdf: Any, file: LogFile, wishes: Wishes) -> dict[str, Series]:
+def _series(mdf: Any, file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     places, columns = _channels(mdf)
     if not columns:
         raise InputError(f"{file.path}: holds neither CAN frames nor signals")
     origin = min(mdf.get_master(group, record_count=1)[0] for group in {at for at, _ in places})
     found = {}
-    for name, choice in choose_columns(columns, wishes, file.path).items():
+    for name, choice in choose_columns(columns, options, file.path).items():
         group, index = places[choice.index]
         (signal,) = mdf.select([(None, group, index)], ignore_value2text_conversions=True)
         values = signal.samples.astype(float) * choice.factor

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from foreglance.errors import InputError
 from vehicle_agent.sensors.can.log_file import DECODED_MDF, GPX, NMEA, LogFile
-from vehicle_agent.sensors.exports.columns import Wishes
+from vehicle_agent.sensors.exports.columns import ColumnOptions
 from vehicle_agent.sensors.exports.mdf import read_mdf
 from vehicle_agent.sensors.exports.series import readings_of
 from vehicle_agent.sensors.exports.table import read_csv
@@ -14,7 +14,7 @@ from vehicle_agent.sensors.exports.tracks import gpx_fixes, nmea_fixes, read_tra
 from vehicle_agent.sensors.vehicle import Reading
 
 
-def read_export(file: LogFile, wishes: Wishes) -> tuple[list[str], Iterator[Reading]]:
+def read_export(file: LogFile, options: ColumnOptions) -> tuple[list[str], Iterator[Reading]]:
     """The fields of VehicleState that it gives, and its readings with `t` from its start."""
     try:
         if file.kind == GPX:
@@ -22,9 +22,9 @@ def read_export(file: LogFile, wishes: Wishes) -> tuple[list[str], Iterator[Read
         elif file.kind == NMEA:
             found = read_track(nmea_fixes(file), file)
         elif file.kind == DECODED_MDF:
-            found = read_mdf(file, wishes)
+            found = read_mdf(file, options)
         else:
-            found = read_csv(file, wishes)
+            found = read_csv(file, options)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{file.path}: the gzip file is cut off or damaged ({error})") from error
     return readings_of(found, file.damage)

@@ -12,7 +12,7 @@ from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.quantities import QUANTITIES
 from vehicle_agent.sensors.clock import on_one_clock
 from vehicle_agent.sensors.damage import IMPOSSIBLE_TIME, UNREADABLE_LINE
-from vehicle_agent.sensors.exports.columns import Wishes, choose_columns
+from vehicle_agent.sensors.exports.columns import ColumnOptions, choose_columns
 from vehicle_agent.sensors.exports.headings import Column, column_of
 from vehicle_agent.sensors.exports.series import Series
 from vehicle_agent.sensors.exports.table_layout import Layout, layout_of
@@ -24,19 +24,19 @@ _SAMPLE_ROWS = 1000
 Values = dict[str, "array[float]"]  # by quantity, a value for each row; NaN for an empty cell
 
 
-def read_csv(file: LogFile, wishes: Wishes) -> dict[str, Series]:
+def read_csv(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     with ExitStack() as files:
         layout = layout_of(lambda: files.enter_context(file.open()), file.path)
-        return _series(file, layout, wishes)
+        return _series(file, layout, options)
 
 
-def _series(file: LogFile, layout: Layout, wishes: Wishes) -> dict[str, Series]:
+def _series(file: LogFile, layout: Layout, options: ColumnOptions) -> dict[str, Series]:
     sample = list(islice(layout.rows, _SAMPLE_ROWS))
     time_at = _finest_time(layout.columns, [cells for _, cells in sample])
     time = layout.columns[time_at]
     clock = TimeReader(time.heading, time.unit, file.path)
     rows = chain(sample, layout.rows)
-    stamps, values = _read_rows(file, rows, layout.columns, time_at, clock, wishes)
+    stamps, values = _read_rows(file, rows, layout.columns, time_at, clock, options)
     with_speed = [t for t, speed in zip(stamps, values["speed"], strict=True) if not isnan(speed)]
     seconds = clock.seconds_per_unit(with_speed or stamps) if stamps else 1.0
     digits = 3 if seconds > 1 else 6  # a count of days is too coarse for microseconds
@@ -45,7 +45,7 @@ def _series(file: LogFile, layout: Layout, wishes: Wishes) -> dict[str, Series]:
     sparse = set()
     if not all(each.heading in _OUR_HEADINGS for each in layout.columns):
         filled = [{at for at, cell in enumerate(row) if cell.strip("- ")} for _, row in sample]
-        for name, choice in choose_columns(layout.columns, wishes, file.path).items():
+        for name, choice in choose_columns(layout.columns, options, file.path).items():
             if layout.is_long or _takes_turns(choice.index, filled, time_at):
                 sparse.add(name)
     found = {name: Series() for name in values}
@@ -69,19 +69,18 @@ def _read_rows(
     columns: list[Column],
     time_at: int,
     clock: TimeReader,
-    wishes: Wishes,
+    options: ColumnOptions,
 ) -> tuple["array[float]", Values]:
-    choices, width = choose_columns(columns, wishes, file.path), len(columns)
+    choices, width = choose_columns(columns, options, file.path), len(columns)
     stamps, values = array("d"), {name: array("d") for name in choices}
     heading, cause = columns[time_at].heading, ""
     for number, cells in rows:
         cells += [""] * (width - len(cells))
-        if (
-            text := cells[time_at].strip()
-        ) == heading:  # logging began again, maybe of other things
+        text = cells[time_at].strip()
+        if text == heading:  # logging began again, maybe of other things
             if [each.strip() for each in cells[:width]] != [each.heading for each in columns]:
                 columns = list(map(column_of, cells))
-                choices, width = choose_columns(columns, wishes, file.path), len(columns)
+                choices, width = choose_columns(columns, options, file.path), len(columns)
             continue
         try:
             if "".join(cells[width:]).strip():
@@ -114,11 +113,10 @@ def _number(text: str) -> float:
 def _blank_null_island(values: Values) -> None:
     """Apps write 0° north, 0° east until they have a fix."""
     places = zip(values.get("latitude", ()), values.get("longitude", ()), strict=False)
-    for row in [
-        row for row, place in enumerate(places) if not any(abs(x) > 0 for x in place) and 0 in place
-    ]:
-        for name in values.keys() & {"latitude", "longitude", "heading"}:
-            values[name][row] = nan
+    for row, place in enumerate(places):
+        if 0 in place and all(each == 0 or isnan(each) for each in place):
+            for name in values.keys() & {"latitude", "longitude", "heading"}:
+                values[name][row] = nan
 
 
 def _takes_turns(column: int, filled: list[set[int]], time_at: int) -> bool:

@@ -53,16 +53,14 @@ class TimeReader:
         self._date, self._days = "", 0
 
     def read(self, text: str) -> float:
-        if ":" not in text:
-            return -seconds_in(text[1:]) if text.startswith(("-", "−")) else seconds_in(text)
-        if clock := _CLOCK.search(text):
-            day = f"{text[: clock.start()]} {text[clock.end() :]}".strip(" T,-_")
-            seconds = _seconds_of_day(clock)
-            seconds = -seconds if text[: clock.start()] == "-" else seconds
-            seconds += _DAY_S * self._days_since_first(day)
+        is_clock = ":" in text
+        if is_clock and (clock := _CLOCK.search(text)):
+            before, after = text[: clock.start()], text[clock.end() :]
+            seconds = -_seconds_of_day(clock) if before == "-" else _seconds_of_day(clock)
+            seconds += _DAY_S * self._days_since_first(f"{before} {after}".strip(" T,-_"))
         else:
-            seconds = -seconds_in(text[1:]) if text.startswith("-") else seconds_in(text)
-        self._is_clock = True
+            seconds = -seconds_in(text[1:]) if text.startswith(("-", "−")) else seconds_in(text)
+        self._is_clock |= is_clock
         return seconds
 
     def _days_since_first(self, day: str) -> int:
