@@ -15,6 +15,7 @@ _ZERO_KMH = 0.1
 class SpeedWatch:
     def __init__(self) -> None:
         self._contradicted, self._turning_on_the_spot = Spell(), Spell()
+        self._doubted = False  # until all evidence of a stuck speed has lapsed
         self.stuck_until = -inf
         self.seen_at: float | None = None
         self.fault: str | None = None  # for the driver, once it has lasted LOST_AFTER_S
@@ -27,7 +28,8 @@ class SpeedWatch:
     def step(self, tick: Tick) -> float | None:
         """The speed, unless it is missing or stuck."""
         speed_kmh, t = tick.vehicle.speed_kmh, tick.t
-        if self._is_stuck(tick):
+        zero = speed_kmh is not None and speed_kmh < _ZERO_KMH
+        if (zero or self._doubted) and self._is_stuck(tick, zero):
             self.fault = "it reads 0 while the car moves"
             return None
         if speed_kmh is not None:
@@ -38,16 +40,15 @@ class SpeedWatch:
             self.fault = "no data" if t - self.seen_at >= LOST_AFTER_S else None
         return speed_kmh
 
-    def _is_stuck(self, tick: Tick) -> bool:
+    def _is_stuck(self, tick: Tick, zero: bool) -> bool:
         """A speed of 0 that GNSS or the yaw rate shows to be wrong."""
         vehicle = tick.vehicle
-        zero = vehicle.speed_kmh is not None and vehicle.speed_kmh < _ZERO_KMH
-        by_gnss, by_yaw = self._contradicted, self._turning_on_the_spot
-        if zero or by_gnss.seconds or by_yaw.seconds:
-            by_gnss.step(zero and (vehicle.gnss_speed_kmh or 0) >= GNSS_MOVING_KMH)
-            by_yaw.step(zero and abs(vehicle.yaw_rate_deg_s or 0) > TURNING_DEG_S)
-        if by_gnss.seconds >= LOST_AFTER_S or by_yaw.seconds >= LOST_AFTER_S:
+        contradicted = zero and (vehicle.gnss_speed_kmh or 0) >= GNSS_MOVING_KMH
+        turning = zero and abs(vehicle.yaw_rate_deg_s or 0) > TURNING_DEG_S
+        held_s = max(self._contradicted.step(contradicted), self._turning_on_the_spot.step(turning))
+        if held_s >= LOST_AFTER_S:
             self.stuck_until = tick.t + STUCK_FOR_S
         elif vehicle.speed_kmh:
             self.stuck_until = -inf
+        self._doubted = held_s > 0 or tick.t < self.stuck_until
         return zero and tick.t < self.stuck_until

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import MISSING, Field, dataclass, fields
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class TickTable:
         for name, field in named.items():
             if field.default is MISSING:  # without it, there is no such record
                 records[np.isnan(self.numbers.get(name, np.nan))] = None
-        return iter(records.tolist())
+        return cast(list[Any], records.tolist())
 
     def _values(self, name: str, field: Field[Any], rows: Any = slice(None)) -> Iterable[Any]:
         default = None if field.default is MISSING else field.default
@@ -56,4 +56,4 @@ class TickTable:
         numbers = self.numbers[name][rows]
         values = (numbers == 1 if kind_of(field) is bool else numbers).astype(object)
         values[np.isnan(numbers)] = default
-        return iter(values.tolist())
+        return cast(list[Any], values.tolist())

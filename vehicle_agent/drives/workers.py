@@ -1,5 +1,6 @@
 """Works ahead of a replay on other cores."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -21,6 +22,7 @@ def map_ahead(
     """
     if not processes:
         return map(function, items)
+    gc.freeze()  # or each collection would walk the loaded modules, and copy their pages
     context, pipes = multiprocessing.get_context("fork"), []
     for first in range(processes):
         ours, theirs = context.Pipe()
