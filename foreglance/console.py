@@ -54,6 +54,7 @@ def run_program(app: Callable[[], object]) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does
     # BLAS threads spin on the small matrices here and steal the decoder's core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search slows each start
     try:
         app()
     except InputError as error:

@@ -10,6 +10,7 @@ from vehicle_agent.sensors.can.frames import EXTENDED, Frame, Wanted
 MAX_OBJECT_BYTES = 2**24  # Vector's own containers hold 128 KB
 _FILE = Struct("<4xL")  # the size of the file's header
 _OBJECT = Struct("<4sH2xLL")  # signature, the size of its header, its whole size, its type
+_SMALLEST = _OBJECT.size
 _STAMP = Struct("<16xL4xQ")  # the unit of the time, and the time
 _ID = Struct("<4xL")  # after the header, in every type of CAN frame
 _SIGNATURE, _ID_BITS = b"LOBJ", EXTENDED | 0x1FFFFFFF
@@ -23,13 +24,13 @@ def read_blf(file: IO[bytes], wanted: Wanted) -> Iterator[Frame]:
     for content in _containers(file):
         data, at = data[at:] + content, 0  # an object may span containers
         end = len(data)
-        while at + _OBJECT.size <= end:
+        while at + _SMALLEST <= end:
             signature, header_size, size, kind = read_header(data, at)
             if signature != _SIGNATURE:  # some types are padded
                 if (at := data.find(_SIGNATURE, at, at + 8)) < 0:
                     raise ValueError("an object is not where it should be")
                 continue
-            if not _OBJECT.size <= size <= MAX_OBJECT_BYTES:
+            if not _SMALLEST <= size <= MAX_OBJECT_BYTES:
                 raise ValueError("an object has an impossible size")
             if at + size > end:
                 break
@@ -48,7 +49,7 @@ def _containers(file: IO[bytes]) -> Iterator[bytes]:
     file.seek(header_size)
     while header := file.read(_OBJECT.size):
         signature, _, size, kind = _OBJECT.unpack(header)
-        if signature != _SIGNATURE or not _OBJECT.size <= size <= MAX_OBJECT_BYTES:
+        if signature != _SIGNATURE or not _SMALLEST <= size <= MAX_OBJECT_BYTES:
             raise ValueError("a container's header is damaged")
         body = file.read(size - _OBJECT.size)
         file.read(size % 4)
