@@ -75,6 +75,12 @@ def test_a_doubtful_csv_names_the_cause(tmp_path, text, cause):
         values_in(saved(tmp_path, text))
 
 
+def test_a_cut_off_gzip_file_is_named(tmp_path):
+    rows = "".join(f"{t},{t % 97}\n" for t in range(3000))
+    with pytest.raises(InputError, match="the gzip file is damaged"):
+        values_in(saved(tmp_path, gzip.compress(f"t,speed_kmh\n{rows}".encode())[:-500]))
+
+
 def test_options_choose_columns_signs_and_units(tmp_path):
     path = saved(tmp_path, "time,Front (mph),Rear,Gyro Z (rad/s)\n0,10,20,0.5\n")
     assert values_in(path, speed="front") == [(0, 16.09)]

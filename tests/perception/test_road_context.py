@@ -12,7 +12,8 @@ from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.can.logs import read_log
 from vehicle_agent.sensors.can.profile import load_profile
 from vehicle_agent.sensors.picture import Mounting, Picture
-from vehicle_agent.sensors.road_map import METRES_PER_DEGREE, load_road_map
+from vehicle_agent.sensors.position import METRES_PER_DEGREE
+from vehicle_agent.sensors.road_map import load_road_map
 from vehicle_agent.sensors.vehicle import VehicleState
 from vehicle_agent.sensors.video import VideoFile
 

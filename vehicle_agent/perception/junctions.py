@@ -4,7 +4,8 @@ from math import atan2, cos, hypot, radians, sin
 
 import numpy as np
 
-from vehicle_agent.sensors.road_map import METRES_PER_DEGREE, RoadMap
+from vehicle_agent.sensors.position import METRES_PER_DEGREE
+from vehicle_agent.sensors.road_map import RoadMap
 from vehicle_agent.sensors.vehicle import VehicleState
 
 AHEAD_M = 15.0

@@ -18,7 +18,6 @@ from foreglance.files import write_atomically
 log = logging.getLogger(__name__)
 
 MAX_MAP_BYTES = 2 * 2**30
-METRES_PER_DEGREE = 111_320.0
 _INDEX_FORMAT = 1
 _CELLS_PER_DEGREE = 500  # about 220 m
 _ROW = 360 * _CELLS_PER_DEGREE + 2

@@ -81,9 +81,14 @@ class YawSignCheck:
         self._window = t, heading_deg, self._turned_deg
 
     @property
+    def contradicted_by(self) -> str | None:
+        """The signal that shows the car turning the other way. A fault without one is a doubt."""
+        return next((each.name for each in (self._heading, self._steering) if each.objects), None)
+
+    @property
     def fault(self) -> str | None:
         """The cause and its remedy. None also while the drive has had too few bends to tell."""
-        objector = next((each for each in (self._heading, self._steering) if each.objects), None)
+        objector = self.contradicted_by
         # A steering angle that is never negative either may have lost its sign in the same way.
         confirmed = self._heading.agrees_s or (
             self._steering.agrees_s and self._steering_went_negative
@@ -97,7 +102,7 @@ class YawSignCheck:
             )
         if objector:
             return (
-                f"the yaw rate disagrees in sign with {objector.name}; yaw rate and steering "
+                f"the yaw rate disagrees in sign with {objector}; yaw rate and steering "
                 "must be positive in a left turn, so `invert` the wrong one in the vehicle "
                 "profile, or put a minus before its name"
             )

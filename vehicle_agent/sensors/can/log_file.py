@@ -6,6 +6,7 @@ import logging
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -38,13 +39,19 @@ class LogFile:
         self._head = "".join(lines_of(io.BytesIO(head)))
         self.kind = self._kind_of(head, self._head)
 
-    def open(self) -> IO[bytes]:
+    def _open(self) -> IO[bytes]:
         return cast(IO[bytes], gzip.open(self.path)) if self._zipped else self.path.open("rb")
 
     def content(self) -> bytes:
+        with self.reading() as file:
+            return file.read()
+
+    @contextmanager
+    def reading(self) -> Iterator[IO[bytes]]:
+        """For a reader that needs the whole file."""
         try:
-            with self.open() as file:
-                return file.read()
+            with self._open() as file:
+                yield file
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{self.path}: the gzip file is damaged ({error})") from error
 
@@ -57,7 +64,7 @@ class LogFile:
                 f"{path}: holds no CAN frames; only `replay`, `signals` and `label` read {kind}"
             )
         try:
-            with self.open() as file:
+            with self._open() as file:
                 frames = self._read(file, lambda id_: opening or wanted(id_), names or {})
                 for frame in islice(frames, WITNESSES + 1):
                     started = True

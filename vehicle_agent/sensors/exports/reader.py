@@ -1,10 +1,7 @@
 """Reads any file of values that need no DBC."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 
-from foreglance.errors import InputError
 from vehicle_agent.sensors.can.log_file import DECODED_MDF, GPX, NMEA, LogFile
 from vehicle_agent.sensors.exports.columns import ColumnOptions
 from vehicle_agent.sensors.exports.mdf import read_mdf
@@ -16,15 +13,12 @@ from vehicle_agent.sensors.vehicle import Reading
 
 def read_export(file: LogFile, options: ColumnOptions) -> tuple[list[str], Iterator[Reading]]:
     """The fields of VehicleState that it gives, and its readings with `t` from its start."""
-    try:
-        if file.kind == GPX:
-            found = read_track(gpx_fixes(file), file)
-        elif file.kind == NMEA:
-            found = read_track(nmea_fixes(file), file)
-        elif file.kind == DECODED_MDF:
-            found = read_mdf(file, options)
-        else:
-            found = read_csv(file, options)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{file.path}: the gzip file is cut off or damaged ({error})") from error
+    if file.kind == GPX:
+        found = read_track(gpx_fixes(file), file)
+    elif file.kind == NMEA:
+        found = read_track(nmea_fixes(file), file)
+    elif file.kind == DECODED_MDF:
+        found = read_mdf(file, options)
+    else:
+        found = read_csv(file, options)
     return readings_of(found, file.damage)

@@ -5,18 +5,17 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from math import atan2, cos, degrees, hypot, inf, isnan, nan, radians
+from math import atan2, degrees, hypot, inf, isnan, nan
 from operator import itemgetter
 
 from foreglance.errors import InputError
 from vehicle_agent.sensors.can.quantities import QUANTITIES
 from vehicle_agent.sensors.damage import IMPOSSIBLE_VALUE, Damage
-from vehicle_agent.sensors.road_map import METRES_PER_DEGREE
+from vehicle_agent.sensors.position import MOVED_M, north_and_east_m
 from vehicle_agent.sensors.steering import YawFromSteering
 from vehicle_agent.sensors.vehicle import Reading
 
 LONGEST_GAP_S = 10.0  # a value holds until the next, if that comes this soon
-_MOVED_M = 3.0  # between fixes, enough to give a direction
 
 
 @dataclass
@@ -77,13 +76,6 @@ def _readings(name: str, series: Series) -> Iterator[Reading]:
         yield Reading(t, quantity.field, value, max(quantity.lasts_s, gap_s + 0.1))
 
 
-def north_and_east_m(start: tuple[float, float], end: tuple[float, float]) -> tuple[float, float]:
-    """Between two near (latitude, longitude)."""
-    east_deg = (end[1] - start[1] + 180) % 360 - 180
-    north_deg = end[0] - start[0]
-    return north_deg * METRES_PER_DEGREE, east_deg * METRES_PER_DEGREE * cos(radians(start[0]))
-
-
 def _headings(latitudes: Series, longitudes: Series) -> Series:
     """At each fix, the direction in which the car then moves. At rest it keeps the last one."""
     longitude_at = dict(zip(longitudes.times, longitudes.values, strict=True))
@@ -94,7 +86,7 @@ def _headings(latitudes: Series, longitudes: Series) -> Series:
         if isnan(sum(place)):
             continue
         north, east = north_and_east_m(anchor, place) if waiting else (0, 0)
-        if hypot(north, east) >= _MOVED_M:
+        if hypot(north, east) >= MOVED_M:
             last, heading = heading, degrees(atan2(east, north)) % 360
             for each in waiting:
                 headings.add(each, heading if t - each <= LONGEST_GAP_S else last)

@@ -26,7 +26,7 @@ Values = dict[str, "array[float]"]  # by quantity, a value for each row; NaN for
 
 def read_csv(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     with ExitStack() as files:
-        layout = layout_of(lambda: files.enter_context(file.open()), file.path)
+        layout = layout_of(lambda: files.enter_context(file.reading()), file.path)
         return _series(file, layout, options)
 
 

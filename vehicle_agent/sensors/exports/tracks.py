@@ -12,7 +12,8 @@ from foreglance.tables import lines_of
 from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.clock import on_one_clock
 from vehicle_agent.sensors.damage import IMPOSSIBLE_TIME
-from vehicle_agent.sensors.exports.series import LONGEST_GAP_S, Series, north_and_east_m
+from vehicle_agent.sensors.exports.series import LONGEST_GAP_S, Series
+from vehicle_agent.sensors.position import north_and_east_m
 
 MAX_GPX_BYTES = 64 * 2**20
 _KMH_PER_KNOT = 1.852
@@ -52,7 +53,7 @@ def _speed_between(start: Fix, end: Fix) -> float:
 def gpx_fixes(file: LogFile) -> Iterator[Fix]:
     import gpxpy
 
-    with file.open() as opened:
+    with file.reading() as opened:
         content = opened.read(MAX_GPX_BYTES + 1)
     if len(content) > MAX_GPX_BYTES or b"<!ENTITY" in content:
         raise InputError(f"{file.path}: a GPX file may hold at most 64 MB, and no XML entities")
@@ -83,7 +84,7 @@ def nmea_fixes(file: LogFile) -> Iterator[Fix]:
     import pynmea2
 
     fix = None
-    with file.open() as opened:
+    with file.reading() as opened:
         for number, line in enumerate(lines_of(opened), 1):
             try:
                 if not (found := _SENTENCE.search(line)):
