@@ -17,11 +17,11 @@ LEFT_PREDICTED = {
 LOOKS_LEFT = Event("glance", 9, 1.2, 40)
 
 
-def changes_lane(side=LEFT, seconds=5):
-    """The lane camera's view of a lane change that starts at 12 s."""
+def changes_lane(side=LEFT, seconds=5, start_s=12):
+    """The lane camera's view of a lane change."""
 
     def change(tick):
-        progress = np.clip((tick.t - 12) / seconds, 0, 1)
+        progress = np.clip((tick.t - start_s) / seconds, 0, 1)
         lanes = side * (progress - np.sin(2 * np.pi * progress) / (2 * np.pi))
         return vehicle(lane_offset_m=3.5 * ((lanes + 0.5) % 1 - 0.5), yaw_rate_deg_s=None)(tick)
 
@@ -169,6 +169,39 @@ def test_a_turn_signal_warns_once_of_each_vehicle_in_its_blind_spot():
     flashes = [Event("signal", 10 + 0.7 * k, 0.35, RIGHT) for k in range(40)]
     passing = [Event("blind_spot", start, 4, RIGHT) for start in (8, 25)]
     assert drive(*flashes, *passing) == [("blind_spot", 10), ("blind_spot", 25)]
+
+
+def test_a_second_lane_change_is_warned_of_though_the_prediction_never_lapsed():
+    twice = [changes_lane(), during(17, 25, changes_lane(start_s=18))]
+    predicted = dict.fromkeys(range(10, 22), "left_lane_change")
+    found = about_the_move(change=twice, predicted=predicted)
+    assert found[1:] == [UNCHECKED, UNSIGNALLED] * 2
+
+
+def test_an_early_blind_spot_warning_does_not_silence_the_move():
+    passing = Event("blind_spot", 8, 12, LEFT)
+    found = about_the_move(passing, change=changes_lane(), predicted={11: "left_lane_change"})
+    assert found == [("blind_spot", "warning"), UNCHECKED, UNSIGNALLED]
+
+
+@pytest.mark.parametrize(("signals_at", "expected"), [(11, [11]), (4, [4, 13])])
+def test_a_driver_who_waits_and_then_moves_all_the_same_is_told_again(signals_at, expected):
+    events = LOOKS_LEFT, Event("signal", signals_at, 15, LEFT), Event("blind_spot", 2, 20, LEFT)
+    assert drive(*events, change=changes_lane()) == [("blind_spot", t) for t in expected]
+
+
+@pytest.mark.parametrize(
+    ("kmh", "predicted_at", "expected"),
+    [(25, 11, [UNSIGNALLED]), (40, 11, []), (12, 20, [])],  # a turn, a bend, and a past turn
+)
+def test_a_predicted_turn_needs_a_signal(kmh, predicted_at, expected):
+    by_gnss = vehicle(yaw_rate_deg_s=None)
+
+    def turns(tick):
+        return vehicle(heading_deg=np.interp(tick.t, [12, 17], [180, 90]))(by_gnss(tick))
+
+    found = about_the_move(kmh=kmh, change=turns, predicted={predicted_at: "left_turn"})
+    assert found == [("manoeuvre", "notice"), *expected]
 
 
 def test_hazard_lights_are_no_turn_signal():

@@ -126,7 +126,7 @@ def test_a_lane_that_widens_into_a_slip_road_is_no_move():
 
 def test_crossing_a_line_in_a_corner_is_not_a_new_move_on_every_tick():
     crossing = in_lane([20, 23.5, 23.52, 27], [0, -1.75, 1.75, 0])
-    motions = [each._replace(speed_kmh=35, yaw_rate_deg_s=20) for each in crossing]
+    motions = [each._replace(speed_kmh=30, yaw_rate_deg_s=20) for each in crossing]
     assert [each["label"] for each in move_rows(enumerate(motions))] == [
         "left_turn",
         "right_lane_change",

@@ -15,7 +15,9 @@ from vehicle_agent.tick import Tick
 
 SIGNALLED_FOR_S = 4.0  # three flashes end before the car has moved far
 FLASH_S = 1.0  # some cars report the lamp, not the lever
+AGREES_WITHIN_S = 2.0  # of a move's start; a later prediction is of something else
 BLIND_SPOT_CLEAR_S = 3.0  # after this, it is another vehicle
+BLIND_SPOT_HEARD_S = 5.0  # a driver who moves later than this is told again
 DRIFTING_PRIORITY = 7
 
 
@@ -31,7 +33,15 @@ class _Flank:
     move: Move | None = None
     signalled: bool = False  # for this move
     checked: bool = False
-    raised: dict[str, int] = field(default_factory=dict)  # the priority of each kind so far
+    raised: dict[str, Alert] = field(default_factory=dict)  # the latest of each kind
+
+    def is_news(self, alert: Alert) -> bool:
+        """Each kind comes once, unless it grows more urgent."""
+        earlier = self.raised.get(alert.kind)
+        if earlier and alert.priority <= earlier.priority:
+            return False
+        self.raised[alert.kind] = alert
+        return True
 
 
 class ManoeuvreWatch:
@@ -57,8 +67,10 @@ class ManoeuvreWatch:
         self._checks.step(tick, driver, settings)
         if intent or self._busy:
             for flank in self._flanks:
-                alerts += _follow_prediction(flank, t, intent, moving)
-            predicted = [flank.side for flank in self._flanks if flank.intent]
+                if intent or flank.intent:
+                    alerts += _follow_prediction(flank, t, intent, moving)
+                if flank.intent:
+                    predicted.append(flank.side)
         move = self._detector.step(t, motion, predicted)
         was_busy, self._busy = self._busy, bool(predicted or move or abs(motion.signal) == 1)
         if not (was_busy or self._busy):
@@ -66,16 +78,16 @@ class ManoeuvreWatch:
         for flank in self._flanks:
             if motion.signal == SIGNS[flank.side]:
                 flank.signalled_at = t
-            looked = self._checks.may_have_looked(flank.side)
-            flank.checked = looked or (flank.checked and flank.move is not None)
             _follow_move(flank, t, move)
+            flank.checked = flank.move is not None and (
+                flank.checked or self._checks.may_have_looked(flank.side)
+            )
             signalling = t - flank.signalled_at <= FLASH_S
             self._busy |= signalling
-            if moving and (flank.intent or flank.move or signalling):
-                risks = list(self._risks(flank, tick, impaired, settings))
-                alerts += self._unraised(flank, risks, settings)
-            else:
+            if not (flank.move or (moving and (flank.intent or signalling))):
                 flank.raised.clear()
+            elif moving:
+                alerts += filter(flank.is_news, self._risks(flank, tick, impaired, settings))
         return alerts
 
     def _risks(
@@ -83,7 +95,7 @@ class ManoeuvreWatch:
     ) -> Iterator[Alert]:
         t, side, move = tick.t, flank.side, flank.move
         intent = move.kind if move and (move.sure or not flank.intent) else flank.intent
-        if getattr(tick.vehicle, f"{side}_blind_spot"):
+        if tick.vehicle.left_blind_spot if side == "left" else tick.vehicle.right_blind_spot:
             flank.occupied_at = t
             yield Alert.of(t, "blind_spot", f"Vehicle in the {side} blind spot", side, intent)
         elif t - flank.occupied_at > BLIND_SPOT_CLEAR_S and not move:
@@ -106,21 +118,6 @@ class ManoeuvreWatch:
             message = f"Moving {side} without signalling"
             yield Alert.of(t, "unsignalled_manoeuvre", message, side, intent)
 
-    def _unraised(
-        self, flank: _Flank, risks: list[Alert], settings: WarningSettings
-    ) -> list[Alert]:
-        """Each kind comes once, and none after a more urgent one but a blind spot's."""
-        highest = max(flank.raised.values(), default=-1)
-        new = [
-            alert
-            for alert in risks
-            if settings.allows(alert.kind)
-            and alert.priority > flank.raised.get(alert.kind, -1)
-            and (alert.priority > highest or alert.kind == "blind_spot")
-        ]
-        flank.raised |= {alert.kind: alert.priority for alert in new}
-        return new
-
 
 def _follow_prediction(flank: _Flank, t: float, intent: str | None, moving: bool) -> list[Alert]:
     """A prediction by itself is a silent notice."""
@@ -139,5 +136,11 @@ def _follow_move(flank: _Flank, t: float, move: Move | None) -> None:
     signalled = t - flank.signalled_at <= SIGNALLED_FOR_S
     # A signal early in a prediction still belongs to the move that ends it.
     flank.signalled = signalled or (flank.signalled and bool(flank.intent or flank.move))
-    believed = move and (move.sure or move is flank.move or flank.intent or signalled)
-    flank.move = move if believed and move and move.side == flank.side else None
+    if move is None or move.side != flank.side:
+        flank.move = None
+    elif flank.move:
+        flank.move = move
+    elif move.sure or ((flank.intent or signalled) and t - move.t <= AGREES_WITHIN_S):
+        # What was said of an earlier move says nothing of this one.
+        flank.move, said = move, flank.raised.get("blind_spot")
+        flank.raised = {said.kind: said} if said and t - said.t < BLIND_SPOT_HEARD_S else {}

@@ -18,6 +18,7 @@ class Course:
     def __init__(self) -> None:
         self.sideways_m_s = 0.0  # apart from the bend that the car was already following
         self.corner_deg = 0.0  # turned within the last CORNER_M
+        self.turning_deg_s = 0.0  # over about the last second
         self.since_calm_s = inf  # since the car last held a steady course for CALM_FOR_S
         self._calm_s = 0.0
         self._bend_deg_s = self._heading_deg = nan
@@ -39,7 +40,7 @@ class Course:
             self._follow_corner(motion, dt)
         elif self._turns and motion.speed_kmh > _NO_CORNER_KMH:
             self._turns.clear()
-            self.corner_deg, self._heading_deg = 0.0, nan
+            self.corner_deg, self.turning_deg_s, self._heading_deg = 0.0, 0.0, nan
 
     def _follow_corner(self, motion: Motion, dt: float) -> None:
         yaw_rate = motion.yaw_rate_deg_s
@@ -50,5 +51,6 @@ class Course:
         if not isnan(turned_deg):
             self._turns.append((self._travelled_m, turned_deg))
             self.corner_deg += turned_deg
+            self.turning_deg_s += turned_deg - self.turning_deg_s * dt
         while self._turns and self._travelled_m - self._turns[0][0] > CORNER_M:
             self.corner_deg -= self._turns.popleft()[1]

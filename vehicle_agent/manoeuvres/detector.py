@@ -8,7 +8,7 @@ from vehicle_agent.manoeuvres.course import Course
 from vehicle_agent.manoeuvres.lane_changes import SLOWEST_KMH
 from vehicle_agent.manoeuvres.lateral import LANE_LOST_S, LaneTracker
 from vehicle_agent.manoeuvres.motion import SIGNS, Motion, Side, Source, side_of
-from vehicle_agent.manoeuvres.turns import FASTEST_SIGNALLED_KMH
+from vehicle_agent.manoeuvres.turns import FASTEST_KMH, FASTEST_SIGNALLED_KMH
 
 # Each pair is without and with a reason to expect the move: a turn signal or a prediction.
 LOOK_AHEAD_S = 1.8, 3.2  # by then the car's middle must be over the line, doubt and all
@@ -19,6 +19,7 @@ MARGIN_M = -0.07
 OFF_MIDDLE = 0.12  # in lane widths
 SLOWEST_M_S = 0.15  # towards the line
 TRACKED_S, BLIND_S = 0.5, 1.0
+TURNING_DEG_S = 5.0  # less, and the corner is already behind
 SIDEWAYS_M_S = 0.5  # by yaw rate
 SUDDEN_S = 1.5  # unless it is expected, such a move must break out of a steady course
 LANE_TRUSTED_S = 60.0  # a car that saw its lane this lately does not guess by yaw rate
@@ -92,9 +93,14 @@ class MoveDetector:
 
     def _by_course(self, motion: Motion, predicted: Container[Side]) -> Move | None:
         course, blind_s = self._course, self._lane.unseen_s
-        if abs(course.corner_deg) > TURNED_DEG[True] and motion.speed_kmh <= FASTEST_SIGNALLED_KMH:
+        if abs(course.corner_deg) > TURNED_DEG[True]:
             side = side_of(course.corner_deg)
-            if abs(course.corner_deg) > TURNED_DEG[_is_expected(side, motion, predicted)]:
+            fastest_kmh = FASTEST_SIGNALLED_KMH if motion.signal == SIGNS[side] else FASTEST_KMH
+            if (
+                abs(course.corner_deg) > TURNED_DEG[_is_expected(side, motion, predicted)]
+                and SIGNS[side] * course.turning_deg_s > TURNING_DEG_S
+                and motion.speed_kmh <= fastest_kmh
+            ):
                 source: Source = "gnss" if isnan(motion.yaw_rate_deg_s) else "yaw_rate"
                 return Move(self._t, side, "turn", source)
         if blind_s > BLIND_S and abs(course.sideways_m_s) > SIDEWAYS_M_S:
