@@ -1,5 +1,6 @@
 """The second half of the pipeline: ticks in, predictions and alerts out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from driver_models.bundle import Bundle
@@ -43,10 +44,17 @@ class Advisor:
         self._driver = driver
         self._forecaster, self._policy = Forecaster(), AlertPolicy()
 
-    def step(self, tick: Tick, answer: Answer | None = None) -> Outcome:
+    def step(self, tick: Tick) -> Outcome:
+        return self.advise([tick], {})[0]
+
+    def advise(self, ticks: Sequence[Tick], answers: Mapping[int, Answer]) -> list[Outcome]:
         predictor = self.predictor
         self._policy.settings = settings = self.settings
-        prediction = self._forecaster.step(tick, predictor, answer)
-        assessment = self._policy.step(tick, prediction.intent if prediction else None)
+        predictions = [self._forecaster.step(tick, predictor, answers) for tick in ticks]
+        intents = [each.intent if each else None for each in predictions]
+        assessments = self._policy.assess(ticks, intents)
         bundle = predictor.bundle if predictor else None
-        return Outcome(tick, bundle, prediction, assessment, settings, self._driver)
+        return [
+            Outcome(tick, bundle, prediction, assessment, settings, self._driver)
+            for tick, prediction, assessment in zip(ticks, predictions, assessments, strict=True)
+        ]

@@ -1,6 +1,7 @@
 """Turns ticks into one prediction a second."""
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,16 +52,16 @@ class Forecaster:
         self._speed = SpeedWatch()
 
     def step(
-        self, tick: Tick, predictor: Predictor | None, answer: Answer | None = None
+        self, tick: Tick, predictor: Predictor | None, answers: Mapping[int, Answer]
     ) -> Prediction | None:
-        """A replay may already have the `answer` to the window that this tick ends."""
+        """A replay may already have some `answers`, each by the tick that ends its window."""
         self._window.append(tick.features)
         speed_kmh = self._speed.step(tick)
         if tick.face_in_frame is not None:
             self._frames.append(tick.face_in_frame)
         if tick.index % TICKS_PER_SECOND:
             return None
-        answer = answer or answer_to(np.array(self._window), predictor)
+        answer = answers.get(tick.index) or answer_to(np.array(self._window), predictor)
         frames, self._frames = self._frames, []
         face_tracked = sum(frames) / len(frames) if frames else 0.0
         if predictor is None:

@@ -4,9 +4,9 @@ import logging
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -29,49 +29,51 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_Segment = tuple[TickTable, dict[int, Answer]]  # answers by tick
-_Step = tuple[Tick, Predictor | None, Answer | None]
+_LONGEST_RUN = 50  # ticks; more would wake the garbage collector
+
+
+class _Run(NamedTuple):
+    """Ticks in a row, with one model and one set of settings."""
+
+    ticks: list[Tick]
+    predictor: Predictor | None
+    answers: dict[int, Answer]
+    afresh: bool  # the ticks before it are gone
 
 
 class Playback:
-    """With the models and settings that served at the time, unless others are given.
-
-    After a gap in the ticks, all starts afresh.
-    """
+    """With the models and settings that served at the time, unless others are given."""
 
     def __init__(
         self, drive: RecordedDrive, load: Loader, instead: Bundle | None, processes: int
     ) -> None:
         self._drive, self._load, self._instead = drive, load, instead
         self._predictor = lru_cache(maxsize=4)(self._load_predictor)
-        segments = map_ahead(self._read, drive.logs, processes)
-        self._steps = chain.from_iterable(map(self._steps_of, drive.logs, segments))
-        self._index = -1
+        self._segments = map_ahead(self._read, drive.logs, processes)
+        self._index = 0
 
     def outcomes(self, settings: WarningSettings | None) -> Iterator[Outcome]:
         manifest = self._drive.manifest
-        changes = {each.tick for each in manifest.changes}
-        for tick, predictor, answer in self._steps:
-            if afresh := tick.index != self._index + 1:
+        for run in self._runs():
+            if run.afresh:
                 advisor = Advisor(None, driver=manifest.driver)
-            if afresh or tick.index in changes:
-                advisor.settings = settings or manifest.warnings_at(tick.index)
-            advisor.predictor, self._index = predictor, tick.index
-            yield advisor.step(tick, answer)
+            advisor.predictor = run.predictor
+            advisor.settings = settings or manifest.warnings_at(run.ticks[0].index)
+            for outcome in advisor.advise(run.ticks, run.answers):
+                self._index = outcome.tick.index
+                yield outcome
 
     def predictions(self) -> Iterator[Prediction]:
         """Those of `outcomes`, without the work of deciding alerts."""
-        for tick, predictor, answer in self._steps:
-            if tick.index != self._index + 1:
+        for ticks, predictor, answers, afresh in self._runs():
+            if afresh:
                 forecaster = Forecaster()
-            self._index = tick.index
-            if prediction := forecaster.step(tick, predictor, answer):
-                yield prediction
+            yield from filter(None, [forecaster.step(tick, predictor, answers) for tick in ticks])
 
     def view(self) -> "View | None":
         return self._drive.view(self._index)
 
-    def _read(self, path: Path) -> _Segment:
+    def _read(self, path: Path) -> tuple[TickTable, dict[int, Answer]]:
         """Also answers each window that lies whole within the segment."""
         table, answers = self._drive.table(path), {}
         indices, span = table.indices, WINDOW_TICKS - 1
@@ -83,11 +85,17 @@ class Playback:
             answers[int(ends[first])] = answer_to(window, predictor)
         return table, answers
 
-    def _steps_of(self, path: Path, segment: _Segment) -> Iterator[_Step]:
-        table, answers = segment
-        predictors = map(self._predictor, table.models)
-        known = map(answers.get, table.indices.tolist())
-        return zip(checked_ticks(path, table), predictors, known, strict=True)
+    def _runs(self) -> Iterator[_Run]:
+        changes, following = [each.tick for each in self._drive.manifest.changes], None
+        for path, (table, answers) in zip(self._drive.logs, self._segments, strict=True):
+            ticks, indices = checked_ticks(path, table), table.indices
+            models, starts = np.array(table.models, object), np.isin(indices, changes)
+            starts[1:] |= (np.diff(indices) != 1) | (models[1:] != models[:-1])
+            starts[::_LONGEST_RUN] = True
+            for first, end in pairwise([*np.flatnonzero(starts).tolist(), len(indices)]):
+                run = list(islice(ticks, end - first))
+                yield _Run(run, self._predictor(models[first]), answers, run[0].index != following)
+                following = run[-1].index + 1
 
     def _load_predictor(self, model: str) -> Predictor | None:
         bundle = self._instead or self._bundle(model)
