@@ -1,4 +1,4 @@
-"""A model bundle: a folder with weights, an ONNX graph and a manifest that vouches for both."""
+"""A model bundle: a folder with weights, an ONNX graph and a manifest with their hashes."""
 
 import hashlib
 from collections.abc import Mapping

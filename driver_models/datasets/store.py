@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 class Census(NamedTuple):
     newest: int  # grows with every sample that is added
-    training: int
+    training: int  # how many are not held out
 
 
 class SampleStore(Protocol):

@@ -28,7 +28,7 @@ def bundle_of(plan: Plan, weights: Weights) -> Bundle:
 
 
 def initial_weights(architecture: Architecture, seed: int = 0) -> Weights:
-    """Inputs that a fleet may lack start muted, and gain a voice when some vehicle has them."""
+    """Inputs that a fleet may lack start with a gain of 0, until some vehicle trains on them."""
     network = new_network(architecture, seed)
     network.input_gain.data[group_columns(*(group for group in GROUPS if group != "face"))] = 0
     return weights_of(network)

@@ -40,7 +40,7 @@ class Federation:
 
 
 class Round(NamedTuple):
-    """One party's place in a round."""
+    """Which round it is, and for which vehicle."""
 
     number: int
     vehicle: str
@@ -48,7 +48,7 @@ class Round(NamedTuple):
 
     @property
     def seed(self) -> int:
-        """With it, a round that is cut off repeats exactly."""
+        """Fixed, so that a round that was cut off gives the same result when run again."""
         return crc32(f"{self.number} {self.vehicle}".encode())
 
 

@@ -25,7 +25,7 @@ from vehicle_agent.serving.go_live import Policy
 from vehicle_agent.serving.policies import policies_on_disk
 from vehicle_agent.serving.profile import DriverProfile, Learned, profile_of
 from vehicle_agent.serving.slot import ModelSlot
-from vehicle_agent.training.lineage import alone
+from vehicle_agent.training.lineage import kept_alone
 from vehicle_agent.training.schedule import Schedule
 
 NO_CAMERA = {"source": "absent"}
@@ -197,9 +197,9 @@ def test_a_unit_without_torch_runs_its_fleets_model_and_reports_its_faults(tmp_p
 
 def test_an_upgrade_keeps_the_live_model_and_another_configured_model_does_not(tmp_path):
     before = Learned(live="0000aaaa", personal=Blob.of(b"of the old starter"), newest_clip=80)
-    upgraded = alone(before, "new", Policy(configured=STARTER))
+    upgraded = kept_alone(before, "new", Policy(configured=STARTER))
     assert upgraded == Learned(lineage="new", live="0000aaaa")
-    assert alone(upgraded, "new", Policy(configured=STARTER)) == upgraded
-    assert alone(upgraded, "own", Policy(configured=tmp_path)) == Learned(lineage="own")
+    assert kept_alone(upgraded, "new", Policy(configured=STARTER)) == upgraded
+    assert kept_alone(upgraded, "own", Policy(configured=tmp_path)) == Learned(lineage="own")
     offline = before.model_copy(update={"lineage": "key 0"})
-    assert alone(offline, "new", Policy(configured=STARTER, in_fleet=True)) == offline
+    assert kept_alone(offline, "new", Policy(configured=STARTER, in_fleet=True)) == offline

@@ -34,7 +34,7 @@ def by_hand(monkeypatch):
 
     monkeypatch.setattr(training, "augment", unvaried)
     monkeypatch.setattr(
-        LocalRound, "optimiser", lambda turn: torch.optim.SGD(turn.network.parameters(), 1)
+        LocalRound, "optimiser", lambda local: torch.optim.SGD(local.network.parameters(), 1)
     )
 
 

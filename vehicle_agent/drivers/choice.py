@@ -1,4 +1,4 @@
-"""Remembers who `vehicle-agent driver` named, until it names another or `agent.toml` does."""
+"""Stores the choice of `vehicle-agent driver`. A new `driver` in agent.toml overrules it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -43,7 +43,7 @@ def remember_driver(config: Config, driver: str) -> None:
     try:
         write_atomically(_path(config), choice.model_dump_json().encode())
     except OSError:
-        _path(config).unlink(missing_ok=True)  # or a restart would blame the driver before
+        _path(config).unlink(missing_ok=True)  # or a restart would record under the old choice
         raise
 
 

@@ -63,7 +63,7 @@ class ControlServer:
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir, self._folder = state_dir, None
-        with suppress(OSError):  # warnings wait for no disk, and not long for a command
+        with suppress(OSError):  # a failed disk or a slow command must not hold up warnings
             self._folder = _StateFolder(state_dir)
             self._folder.lock(_START_WAIT_S)
 
@@ -123,7 +123,7 @@ def _ask(address: str, request: Request) -> str:
         except TimeoutError:
             raise InputError("the agent does not answer; restart it, and try again") from None
     if not content:
-        raise ConnectionResetError  # both requests can be repeated
+        raise ConnectionResetError  # the agent stopped; `submit` safely repeats the request
     answer = _Answer.model_validate_json(content)
     if not answer.done:
         raise InputError(answer.text)

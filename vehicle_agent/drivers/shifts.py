@@ -1,4 +1,4 @@
-"""Gives each driver's shift its models and learning, and ends one shift for the next."""
+"""Changes or erases the driver of a running agent. Each shift has its own models and learner."""
 
 import threading
 import time
@@ -38,7 +38,7 @@ class Shifts:
         self._learner = Learner(agent, self._slots, link)
 
     def start(self) -> None:
-        """Once the link has started, as it says which model may serve."""
+        """Call it after the link has started, which says what model may serve."""
         shift = self._agent.shift
         self._equip(shift, self._slots)
         self._learn(shift, self._learner)

@@ -17,7 +17,7 @@ _ALWAYS_LEFT_S = 120.0  # no road keeps a live sensor above 0 for so long
 
 
 @dataclass
-class _Witness:
+class _Reference:
     """How long another signal has shown the car turning the same way, and the other way."""
 
     name: str
@@ -31,7 +31,7 @@ class _Witness:
             self.disagrees_s += seconds
 
     @property
-    def objects(self) -> bool:
+    def disagrees(self) -> bool:
         return self.disagrees_s >= max(_ENOUGH_S, self.agrees_s / 3)
 
 
@@ -39,8 +39,8 @@ class YawSignCheck:
     """Stepped with a drive's states, at any rate from one a second."""
 
     def __init__(self) -> None:
-        self._steering = _Witness("the steering angle")
-        self._heading = _Witness("the GNSS heading")
+        self._steering = _Reference("the steering angle")
+        self._heading = _Reference("the GNSS heading")
         self._t = 0.0
         self._window: tuple[float, float, float] | None = None  # its time, heading and `_turned`
         self._turned_deg = 0.0
@@ -83,26 +83,26 @@ class YawSignCheck:
     @property
     def contradicted_by(self) -> str | None:
         """The signal that shows the car turning the other way. A fault without one is a doubt."""
-        return next((each.name for each in (self._heading, self._steering) if each.objects), None)
+        return next((each.name for each in (self._heading, self._steering) if each.disagrees), None)
 
     @property
     def fault(self) -> str | None:
         """The cause and its remedy. None also while the drive has had too few bends to tell."""
-        objector = self.contradicted_by
+        opposed_by = self.contradicted_by
         # A steering angle that is never negative either may have lost its sign in the same way.
         confirmed = self._heading.agrees_s or (
             self._steering.agrees_s and self._steering_went_negative
         )
         only_left = (self._turns >= 2 and not confirmed) or self._positive_s >= _ALWAYS_LEFT_S
-        if not self._yaw_went_negative and (objector or only_left):
+        if not self._yaw_went_negative and (opposed_by or only_left):
             return (
                 "the yaw rate never goes negative, so every turn reads as a left turn; if its "
                 "sign is a signal of its own, name that as `sign` in the vehicle profile, and "
                 "otherwise try `invert`"
             )
-        if objector:
+        if opposed_by:
             return (
-                f"the yaw rate disagrees in sign with {objector}; yaw rate and steering "
+                f"the yaw rate disagrees in sign with {opposed_by}; yaw rate and steering "
                 "must be positive in a left turn, so `invert` the wrong one in the vehicle "
                 "profile, or put a minus before its name"
             )

@@ -41,7 +41,7 @@ class Policy(Document):
     ) -> SealedBundle | None:
         """The best new model on the driver's held-out samples, unless what serves is better."""
         offered = [approved] if approved and self.admits(approved) else []
-        # A personal model must beat something, so the first to speak is one that passed the gate.
+        # A personal model needs a rival to beat, so a unit's first model is an approved one.
         if held_out >= MIN_HELD_OUT and (serving or offered):
             offered += filter(self.admits, personal)
         best = max(reversed(offered), key=lambda each: _merit(tally(each)), default=None)
@@ -51,9 +51,9 @@ class Policy(Document):
 
 
 def _merit(tally: Tally) -> tuple[int, int, float]:
-    """A wrong alarm counts against a model, where a miss only fails to count for it.
+    """A wrong alarm loses a point, where a miss only fails to gain one.
 
-    Right alarms break a tie, so that a mute model cannot replace one that speaks.
+    Right alarms break a tie, so that a silent model cannot replace one that warns.
     """
     right_alarms = int(tally.confusion[1:, 1:].trace())
     wrong_alarms = int(tally.confusion[:, 1:].sum()) - right_alarms

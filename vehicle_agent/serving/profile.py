@@ -4,7 +4,7 @@
                  state.json    the only file that is ever replaced; it names the others
                  blobs/SHA256  global and personal weights
                  models/ID/    the live bundle and the one before it
-                 TASK/         for each task but the first: its samples, and the last three again
+                 TASK/         each further task has its samples, state.json, blobs/ and models/
 
 Files are written before the state that names them, so a power cut leaves one state or the next.
 """
@@ -26,7 +26,7 @@ from vehicle_agent.live.state_folder import profiles_folder
 
 class Learned(Document):
     format: Literal[1] = 1
-    lineage: str = ""  # such as the fleet and its epoch; a change drops all that follows
+    lineage: str = ""  # what it grew from: a model's id, or a fleet's key and epoch
     personal: Blob | None = None
     coefficients: dict[str, float] = {}
     newest_clip: int = 0  # the newest sample that has been trained on

@@ -12,7 +12,7 @@ from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.load import Shed
 from vehicle_agent.serving.profile import Learned
 from vehicle_agent.serving.slot import ModelSlot
-from vehicle_agent.training.lineage import alone, in_fleet
+from vehicle_agent.training.lineage import kept_alone, kept_in_fleet
 from vehicle_agent.training.process import TrainingProcess
 from vehicle_agent.training.schedule import Schedule
 
@@ -51,8 +51,8 @@ class Learner:
 
     def _step(self, slot: ModelSlot) -> None:
         profile, schedule, link = slot.profile, self._schedules[slot], self._link
-        rested = time.monotonic() > self._retry_at[slot]
-        if rested and slot in self._unchecked:
+        may_retry = time.monotonic() > self._retry_at[slot]
+        if may_retry and slot in self._unchecked:
             profile.repair()
             self._unchecked.remove(slot)
         fleet = link.views.get(profile.task.name) if link else None
@@ -64,7 +64,7 @@ class Learner:
             if self._training[0] is slot and self._training[1].finished(pause):
                 self._end_training()
                 self._agent.health.recover(_part(slot))
-        elif rested and not pause:
+        elif may_retry and not pause:
             if job := schedule.next_job(learned, fleet, slot.policy(), time.monotonic()):
                 budget_s = self._agent.config.learning.budget_s
                 self._training = slot, TrainingProcess(profile, job, budget_s)
@@ -75,15 +75,15 @@ class Learner:
         learned, schedule = slot.profile.read(), self._schedules[slot]
         schedule.count(time.monotonic())
         if fleet:
-            following = in_fleet(learned, fleet.lineage)
+            kept = kept_in_fleet(learned, fleet.lineage)
         elif learned != Learned() or schedule.trains:
-            following = alone(learned, self._configured_ids[slot], slot.policy())
+            kept = kept_alone(learned, self._configured_ids[slot], slot.policy())
         else:
             return learned
-        if following != learned:
+        if kept != learned:
             self._end_training(slot)
-            slot.profile.write(following)
-        return following
+            slot.profile.write(kept)
+        return kept
 
     def _count_samples(self) -> None:
         if self._link:

@@ -5,12 +5,12 @@ from vehicle_agent.serving.go_live import Policy
 from vehicle_agent.serving.profile import Learned
 
 
-def in_fleet(learned: Learned, lineage: str) -> Learned:
+def kept_in_fleet(learned: Learned, lineage: str) -> Learned:
     """After a rollback, or in another fleet, every learned weight may hold some of a bad model."""
     return learned if learned.lineage == lineage else Learned(lineage=lineage)
 
 
-def alone(learned: Learned, configured_id: str, policy: Policy) -> Learned:
+def kept_alone(learned: Learned, configured_id: str, policy: Policy) -> Learned:
     """Personal weights cannot be mixed with a model that they did not come from."""
     awaits_fleet = policy.in_fleet and " " in learned.lineage  # a fleet's is its key and its epoch
     if awaits_fleet or configured_id in ("", learned.lineage):

@@ -24,7 +24,7 @@ class Schedule:
         self._allowed = config.enabled and can_train()
         self._fleet_round_at, self._counted_at = now, -inf
         self.census = Census(0, 0)
-        self._declined: object = None  # what `_alone` last found no job in
+        self._declined: object = None  # the last situation that had no job
 
     @property
     def trains(self) -> bool:
@@ -38,31 +38,31 @@ class Schedule:
         self, learned: Learned, fleet: FleetView | None, policy: Policy, now: float
     ) -> Job | None:
         self.count(now)
-        if fleet and (job := self._for_fleet(learned, fleet, policy)):
+        if fleet and (job := self._job_for_fleet(learned, fleet, policy)):
             self._fleet_round_at = now if job.report else self._fleet_round_at
             return job
         alone = not policy.in_fleet or now > self._fleet_round_at + self._alone_after_s
         enough_new = self.census.newest >= learned.newest_clip + NEW_SAMPLES_PER_ROUND
-        # `_alone` reads and hashes a whole model, so it is not asked the same thing twice.
+        # Finding no job costs reading and hashing a whole model, so that answer is remembered.
         situation = learned, policy, self.census, fleet and fleet.lineage
         if not (alone and self.trains and enough_new) or situation == self._declined:
             return None
-        job = self._alone(learned, fleet, policy)
+        job = self._job_alone(learned, fleet, policy)
         self._declined = None if job else situation
         return job
 
-    def _for_fleet(self, learned: Learned, fleet: FleetView, policy: Policy) -> Job | None:
+    def _job_for_fleet(self, learned: Learned, fleet: FleetView, policy: Policy) -> Job | None:
         latest, weights, task = fleet.announcement, fleet.weights, self._profile.task
         answered = learned.update is not None and learned.update.round == latest.round
         report = self.trains and latest.invites(fleet.vehicle) and not answered
-        news = latest.approved is not None and latest.approved.weights != learned.approved
-        if weights is None or not (report or news):
+        newly_approved = latest.approved is not None and latest.approved.weights != learned.approved
+        if weights is None or not (report or newly_approved):
             return None
         plan = task.read_plan(latest.plan)
         if not (self.trains or task.strategy(plan).suits_any_vehicle(plan)):
             return None
 
-        def hand_over(model: GlobalModel | None) -> Blob | None:
+        def stored(model: GlobalModel | None) -> Blob | None:
             return self._profile.put(weights[model.weights]) if model else None
 
         return Job(
@@ -70,14 +70,14 @@ class Schedule:
             policy=policy,
             vehicle=fleet.vehicle,
             round=latest.round,
-            shared=hand_over(latest.candidate if report else None),
+            shared=stored(latest.candidate if report else None),
             report=report,
-            approved=hand_over(latest.approved),
+            approved=stored(latest.approved),
             shared_version=latest.candidate.version,
             approved_version=latest.approved.version if latest.approved else None,
         )
 
-    def _alone(self, learned: Learned, fleet: FleetView | None, policy: Policy) -> Job | None:
+    def _job_alone(self, learned: Learned, fleet: FleetView | None, policy: Policy) -> Job | None:
         """In a fleet, the live model holds the latest global one, and so stands in for it."""
         profile, task = self._profile, self._profile.task
         start = profile.load(

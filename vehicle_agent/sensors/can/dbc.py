@@ -37,7 +37,9 @@ class Dbc:
     def __init__(self, path: Path) -> None:
         self.path = path
         text, missing = dbc_text(path)
-        self._lacks = f"; it imports {missing[0]}, which must be in its folder" if missing else ""
+        self._import_hint = ""
+        if missing:
+            self._import_hint = f"; it imports {missing[0]}, which must be in its folder"
         self._definitions: dict[str, tuple[int, str, str]] = {}  # the id, short name and layout
         self._short_names: dict[str, str] = {}
         self._switches: dict[int, str] = {}  # each message's multiplexer
@@ -58,7 +60,7 @@ class Dbc:
                 if layout.partition(":")[0].strip() in ("M", "m"):
                     self._switches.setdefault(message_id, signal)
         if not self._definitions:
-            hint = self._lacks or "; expected a DBC file, in UTF-8 or ANSI"
+            hint = self._import_hint or "; expected a DBC file, in UTF-8 or ANSI"
             raise InputError(f"{path}: no signals found{hint}")
         self._j1939 = "J1939" in text and bool(_J1939_MARK.search(text))
         self._floats = {(int(number), signal) for number, signal in _FLOAT.findall(text)}
@@ -76,11 +78,11 @@ class Dbc:
         if names:
             raise InputError(f"{self.path}: {typed} is ambiguous; choose from {choices}")
         hint = f"; it has {choices}" if alike else did_you_mean(typed, self._definitions)
-        raise InputError(f"{self.path} has no signal {typed}{self._lacks or hint}")
+        raise InputError(f"{self.path} has no signal {typed}{self._import_hint or hint}")
 
     def lacks(self, typed: str) -> bool:
-        """For certain: a part that is missing might have it."""
-        return not (self._lacks or typed in self._short_names or self._names_of(typed))
+        """False while an imported file is missing, as that might have the signal."""
+        return not (self._import_hint or typed in self._short_names or self._names_of(typed))
 
     def signals_with(self, text: str) -> Iterator[Signal]:
         """Those whose names hold `text`, without the damaged ones."""

@@ -24,10 +24,10 @@ _MOST_LISTED = 8
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    """The options' (name, unit) by quantity."""
+    """What `--speed`, `--speed-unit` and their like gave: (name, unit) by quantity."""
 
     named: Mapping[str, tuple[str | None, str | None]] = field(default_factory=dict)
-    for_frames: bool = False  # a DBC was given, so the names may be its signals' and no columns'
+    for_frames: bool = False  # a DBC was given, so a name need not be a column's
 
 
 @dataclass(frozen=True)

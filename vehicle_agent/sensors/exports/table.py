@@ -41,7 +41,7 @@ def _series(file: LogFile, layout: Layout, options: ColumnOptions) -> dict[str, 
     seconds = clock.seconds_per_unit(with_speed or stamps) if stamps else 1.0
     digits = 3 if seconds > 1 else 6  # a count of days is too coarse for microseconds
     records = ((round(stamp * seconds, digits), row) for row, stamp in enumerate(stamps))
-    # Where each row has only some readings, an empty cell is no news. Elsewhere it is "unknown".
+    # Where each row has only some readings, an empty cell is skipped. Elsewhere it is unknown.
     sparse = set()
     if not all(each.heading in _OUR_HEADINGS for each in layout.columns):
         filled = [{at for at, cell in enumerate(row) if cell.strip("- ")} for _, row in sample]
