@@ -10,7 +10,9 @@ from typing import NamedTuple
 from foreglance.console import print_table
 
 _START = Path.cwd()  # a benchmark may move to a scratch folder
-
+# Programs are timed as users run them, whatever this shell sets.
+for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+    os.environ.pop(name, None)
 
 RATIOS = []  # of every comparison in this run
 

@@ -81,12 +81,16 @@ def _spaced(data, separator):
 _LINES = {
     "candump": lambda t, bus, id_, data: f"({1.7e9 + t:.6f}) {bus} {id_}#{data}\n",
     "asc": lambda t, _, id_, data: f"{t:11.6f} 1  {id_:<15} Rx   d {_spaced(data, ' ')}\n",
+    "trc": lambda t, _, id_, data: (
+        f"      1 {t * 1000:13.3f} DT 1 {id_:0>4} Rx - {_spaced(data, ' ')}\n"
+    ),
     "savvycan": lambda t, _, id_, data: (
         f"{t * 1e6:.0f},{id_:0>8},false,Rx,0,{_spaced(data, ',')}\n"
     ),
 }
 _HEADERS = {
     "asc": "base hex  timestamps absolute\n\n",
+    "trc": ";$FILEVERSION=2.1\n;$COLUMNS=N,O,T,B,I,d,R,L,D\n",
     "savvycan": "Time Stamp,ID,Extended,Dir,Bus,LEN,D1,D2,D3,D4,D5,D6,D7,D8\n",
 }
 

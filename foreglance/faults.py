@@ -20,6 +20,10 @@ _MODEL = "Run `vehicle-agent models`, and check the model's path in the configur
 _PARTS = {
     "cabin_camera": Part("cabin camera", _CAMERA),
     "road_camera": Part("road camera", _CAMERA),
+    "frame_rate": Part(
+        "frame rate",
+        "Give the camera more light or a faster mode, and stop other work on the unit.",
+    ),
     "face": Part(
         "view of the driver",
         "Sit in the driver's seat and aim the camera at your face; check `rotate_deg`.",

@@ -14,6 +14,7 @@ from vehicle_agent.perception.face_networks import default_folder, face_graphs
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and spinning threads starve them
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the source again
 
 
 @pytest.fixture(scope="session")

@@ -174,6 +174,8 @@ def test_the_live_page_shows_the_drive_and_sheds_its_picture_under_heat(
         )
     (zone / "temp").write_text("95000\n")
     expect(page.locator("img")).to_be_hidden()
+    expect(page.locator("#view")).to_contain_text("paused while the unit is hot")
+    expect(page.locator("#health")).to_contain_text("training, pictures")
     assert unit.prediction()["status"] == "ok"
     unit.stop()
     expect(page.locator("h1")).to_have_text("The agent is not answering")

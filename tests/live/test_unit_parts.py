@@ -3,6 +3,7 @@ import time
 from unittest.mock import create_autospec
 
 import gpiod
+import pytest
 from gpiod.line import Value
 
 from tests.support.programs import agent
@@ -83,6 +84,26 @@ def test_work_comes_back_when_the_camera_stops_after_slow_frames():
     for _ in range(30):
         monitor.step(50)
     assert monitor.shed == Shed.NOTHING
+
+
+@pytest.mark.parametrize(
+    ("frames_each_second", "too_few"),
+    [
+        ([25] * 5 + [3] * 5, True),
+        ([3] * 5 + [7] * 9, True),
+        ([3] * 5 + [25] * 2, False),
+        ([7] * 9, False),
+        ([0] * 5 + [2], False),
+        ([25] * 5 + [0] * 4, False),
+    ],
+)
+def test_a_slow_camera_is_a_fault_and_a_stopped_one_is_another(frames_each_second, too_few):
+    monitor = LoadMonitor(85)
+    for frames in frames_each_second:
+        for _ in range(frames):
+            monitor.record_latency(0.005)
+        monitor.step(50)
+    assert monitor.too_few_frames == too_few
 
 
 def test_one_slow_writer_gets_all_of_the_time_to_stop():

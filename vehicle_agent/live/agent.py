@@ -12,7 +12,7 @@ from vehicle_agent.live.camera_feed import CameraFeed
 from vehicle_agent.live.config import Config
 from vehicle_agent.live.distraction import start_distraction
 from vehicle_agent.live.health import Health
-from vehicle_agent.live.load import LoadMonitor, Shed, hottest_c
+from vehicle_agent.live.load import FEWEST_FPS, LoadMonitor, Shed, hottest_c
 from vehicle_agent.live.outputs import Listener, start_outputs
 from vehicle_agent.live.scoring import LiveScore
 from vehicle_agent.live.shift import Shift
@@ -29,6 +29,7 @@ from vehicle_agent.sensors.road_map import load_road_map
 
 _TICK_S = 1 / TICKS_PER_SECOND
 _EARLY_S = 0.015  # ticks' windows overlap by this, so that a camera's jitter loses no frame
+_TOO_FEW_FRAMES = f"under {FEWEST_FPS} frames a second are watched, so warnings may be missed"
 
 
 class Agent:
@@ -144,11 +145,9 @@ class Agent:
 
     def _watch_load(self) -> None:
         self.load.step(hottest_c(self.config.heat.zones))
-        if self.runtime.falls_short:
-            self.health.fail("tensorrt", "a graph runs on the CPU instead")
-        else:
-            self.health.recover("tensorrt")
-        if self.perceiver.tracker.seats.in_doubt:
-            self.health.fail("choice_of_driver", "two people sit in front; set driver_side")
+        report, seats = self.health.report, self.perceiver.tracker.seats
+        report("frame_rate", self.load.too_few_frames, _TOO_FEW_FRAMES)
+        report("tensorrt", self.runtime.falls_short, "a graph runs on the CPU instead")
+        report("choice_of_driver", seats.in_doubt, "two people sit in front; set driver_side")
         self.health.recover("load_monitor")
         self.supervisor.stopping.wait(1)

@@ -28,6 +28,12 @@ class Health:
     def recover(self, part: str) -> None:
         self._causes.pop(part, None)
 
+    def report(self, part: str, failing: bool, cause: str) -> None:
+        if failing:
+            self.fail(part, cause)
+        else:
+            self.recover(part)
+
     @property
     def faults(self) -> dict[str, str]:
         now = self._clock()

@@ -14,18 +14,23 @@ def start_page(agent: Agent) -> None:
     config, status = agent.config.page, Status(agent)
     html = Path(__file__).with_name("page.html").read_bytes()
 
-    def shows_camera() -> bool:
-        # No video leaves the car: from another machine, the picture needs an SSH tunnel.
-        return is_loopback(config.host) and agent.load.shed < Shed.PICTURES
+    def withheld() -> str | None:
+        """Why the camera's picture is not shown, if it is not."""
+        if not is_loopback(config.host):  # no video leaves the car
+            return "The picture is shown only while page.host is loopback. Use an SSH tunnel."
+        if agent.load.shed >= Shed.PICTURES:
+            return "The picture is paused while the unit is hot or busy."
+        return None
 
     def frame() -> tuple[str, bytes] | None:
         view = agent.perceiver.view
-        return ("image/jpeg", face_jpeg(view, 640)) if view and shows_camera() else None
+        return ("image/jpeg", face_jpeg(view, 640)) if view and not withheld() else None
 
     def state() -> tuple[str, bytes]:
         content = status.state()
         working = bool(agent.perceiver.view) and "cabin_camera" not in agent.health.faults
-        content["camera"] = shows_camera() and working
+        reason = withheld() if working else "No picture."
+        content |= {"camera": reason is None, "why_no_picture": reason}
         return "application/json", json.dumps(content, default=vars).encode()
 
     def serve() -> None:

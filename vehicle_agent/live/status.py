@@ -8,6 +8,7 @@ from foreglance.faults import part_of
 from vehicle_agent.advisor import Outcome
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.live.agent import Agent
+from vehicle_agent.live.load import Shed
 from vehicle_agent.perception.aim import aim_advice
 
 HUNG_AFTER_S = 2.0
@@ -72,7 +73,15 @@ class Status:
             },
             "temperature_c": agent.load.temperature_c,
             "shed": agent.load.shed.name.lower(),
+            "work_shed": self._work_shed(),
         }
+
+    def _work_shed(self) -> list[str]:
+        agent = self._agent
+        stopped = (work for work in Shed if Shed.NOTHING < work <= agent.load.shed)
+        return [
+            work.name.lower() for work in stopped if work != Shed.ROAD_CAMERA or agent.config.road
+        ]
 
     def _aim(self) -> list[str] | None:
         """None without a face."""
