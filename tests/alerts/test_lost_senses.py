@@ -74,6 +74,14 @@ def test_a_car_taken_for_parked_is_watched_again_once_its_driver_watches_the_roa
     assert alerts == [("speed_lost", 130), ("microsleep", 151)]
 
 
+def test_mirror_checks_do_not_keep_a_driven_car_taken_for_parked():
+    checks = [Event("glance", start, 1.2, 50) for start in range(80, 160, 15)]
+    change = [during(0, 70, look(head_pitch_deg=-40)), during(70, 999, bus())]
+    alerts = drive(*checks, Event("eyes_closed", 150, 2), kmh=0, change=change, seconds=160)
+    assert [kind for kind, _ in alerts] == ["speed_lost", "microsleep"]
+    assert 130 < alerts[0][1] < 140
+
+
 def test_a_hidden_face_is_told_once_within_ten_seconds_despite_glimpses():
     def hidden(tick):
         return no_face(tick) if tick.t > 10 and tick.index % 50 else tick

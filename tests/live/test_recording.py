@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,12 +26,16 @@ def quiet():
     return AlertPolicy().step(Tick(1, None), None)
 
 
+@cache
+def features_of(seed):
+    return np.random.default_rng(seed).uniform(-2, 2, len(FEATURES)).astype(np.float32).round(4)
+
+
 def tick_at(index, seed=0):
-    features = np.random.default_rng(seed).uniform(-2, 2, len(FEATURES)).astype(np.float32).round(4)
     vehicle = VehicleState(50.5, left_signal=True, right_signal=False, latitude_deg=48.1234567)
     return Tick(
         index,
-        features,
+        features_of(seed),
         True,
         -3.5,
         Look(1, 2, None, None, 0.5),

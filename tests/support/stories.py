@@ -15,17 +15,17 @@ from vehicle_agent.tick import Tick
 def assess(*events, predicted=None, kmh=90, change=(), seconds=60, **settings):
     """The policy's assessment of each tick. `change` is a function of a tick, or several."""
     script = Script(seconds, events, kmh, camera_yaw_deg=0)
-    policy, assessments = AlertPolicy(WarningSettings(**settings)), []
+    ticks, intents, features, calibration = [], [], np.zeros(1), Calibration(learned_s=60)
     for index in range(1, seconds * 25 + 1):
         t = index / 25
         pose = script.pose(t)
         look = Look(pose.yaw_deg, pose.pitch_deg, None, None, float(pose.eyes_open))
-        tick = Tick(index, np.zeros(1), True, 0, look, Calibration(learned_s=60), script.vehicle(t))
+        tick = Tick(index, features, True, 0, look, calibration, script.vehicle(t))
         for each in [change] if callable(change) else change:
             tick = each(tick)
-        intent = None if index % 25 else (predicted or {}).get(t, "straight")
-        assessments.append(policy.step(tick, intent))
-    return assessments
+        ticks.append(tick)
+        intents.append(None if index % 25 else (predicted or {}).get(t, "straight"))
+    return AlertPolicy(WarningSettings(**settings)).assess(ticks, intents)
 
 
 def drive(*events, **story):

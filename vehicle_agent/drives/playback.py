@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, pairwise
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LONGEST_RUN = 50  # ticks; more would wake the garbage collector
+_BRIDGED_TICKS = 2 * TICKS_PER_SECOND  # a few damaged rows must not cost the drive's history
 
 
 class _Run(NamedTuple):
@@ -38,7 +40,7 @@ class _Run(NamedTuple):
     ticks: list[Tick]
     predictor: Predictor | None
     answers: dict[int, Answer]
-    afresh: bool  # the ticks before it are gone
+    afresh: bool  # what came before it is gone
 
 
 class Playback:
@@ -86,7 +88,7 @@ class Playback:
         return table, answers
 
     def _runs(self) -> Iterator[_Run]:
-        changes, following = [each.tick for each in self._drive.manifest.changes], None
+        changes, latest = [each.tick for each in self._drive.manifest.changes], -inf
         for path, (table, answers) in zip(self._drive.logs, self._segments, strict=True):
             ticks, indices = checked_ticks(path, table), table.indices
             models, starts = np.array(table.models, object), np.isin(indices, changes)
@@ -94,8 +96,8 @@ class Playback:
             starts[::_LONGEST_RUN] = True
             for first, end in pairwise([*np.flatnonzero(starts).tolist(), len(indices)]):
                 run = list(islice(ticks, end - first))
-                yield _Run(run, self._predictor(models[first]), answers, run[0].index != following)
-                following = run[-1].index + 1
+                afresh, latest = not 0 < run[0].index - latest <= _BRIDGED_TICKS, run[-1].index
+                yield _Run(run, self._predictor(models[first]), answers, afresh)
 
     def _load_predictor(self, model: str) -> Predictor | None:
         bundle = self._instead or self._bundle(model)

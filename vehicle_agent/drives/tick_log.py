@@ -23,6 +23,7 @@ COLUMNS = [
     *FEATURE_COLUMNS,
 ]
 HEADER = ",".join(COLUMNS) + "\n"
+_FEATURE_CELLS = ",".join(["%.5g"] * len(FEATURES))
 
 
 def tick_row(tick: Tick, model: str) -> str:
@@ -32,7 +33,7 @@ def tick_row(tick: Tick, model: str) -> str:
         record = getattr(tick, part)
         values = vars(record).values() if record else [None] * len(fields(kind))
         cells += (_cell(value, 9 if part == "vehicle" else 5) for value in values)
-    cells += (f"{value:.5g}" for value in tick.features.tolist())
+    cells.append(_FEATURE_CELLS % tuple(tick.features.tolist()))
     return ",".join(cells) + "\n"
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driver_models.features.observations import Floats
 from foreglance.errors import InputError, require_file
 from vehicle_agent.drives.tick_log import COLUMNS, FEATURE_COLUMNS, SCALARS, kind_of
 from vehicle_agent.drives.tick_table import TickTable
@@ -53,12 +54,18 @@ def read_table(path: Path, spare_columns: list[str] = COLUMNS) -> TickTable:
             whole = [line for line in lines if line.count(",") == commas and "\0" not in line]
             blocks.append(_parse(whole, blocks[0].dtype, wanted))
     rows = np.concatenate(blocks)
-    indices = rows["numbers"][:, 0]
-    valid = (indices > 0) & (indices < _LAST_TICK) & np.isfinite(rows["features"]).all(axis=1)
-    damaged = valid.sum() < max(row_count, 1)
-    indices = np.where(valid, indices, 0).astype(np.int64)
-    rising = np.diff(np.maximum.accumulate(indices), prepend=0) > 0
-    return _table(rows if rising.all() else rows[rising], texts, numbers, bool(damaged))
+    kept = _usable(rows["numbers"][:, 0], rows["features"])
+    damaged = bool(kept.sum() < max(row_count, 1))
+    return _table(rows[kept] if damaged else rows, texts, numbers, damaged)
+
+
+def _usable(indices: NDArray[np.float64], features: Floats) -> NDArray[np.bool_]:
+    """Rows with all their features, whose ticks rise."""
+    valid = (indices > 0) & (indices < _LAST_TICK) & np.isfinite(features).all(axis=1)
+    # A tick with a wrong digit may be far ahead of the next two, and must not hide the rest.
+    valid[:-2] &= ~(indices[:-2] > np.maximum(indices[1:-1], indices[2:]))
+    latest = np.maximum.accumulate(np.where(valid, indices, 0).astype(np.int64))
+    return np.diff(latest, prepend=0) > 0
 
 
 def _filled(text: str) -> str:
