@@ -112,9 +112,10 @@ def score(found, counts=lambda name: True):
     }
 
 
-def leave_one_driver_out(drives, find, module, constant, values, headroom):
-    """Rows for each driver, for all together, and for the value that is shipped."""
-    shipped, tried, pooled = getattr(module, constant), {}, {}
+def leave_one_driver_out(drives, find, module, constant, low, high, headroom):
+    """Prints a row for each driver, for all together, and for the value that is shipped."""
+    values = np.linspace(low, high, 11).round(2).tolist()
+    shipped, tried, pooled, rows = getattr(module, constant), {}, {}, []
     for value in {*values, shipped}:
         with patch.object(module, constant, value):
             tried[value] = trials(drives, find)
@@ -123,9 +124,10 @@ def leave_one_driver_out(drives, find, module, constant, values, headroom):
         best = max(values, key=lambda value, others=others: headroom(others[value]))
         own = {name: each for name, each in tried[best].items() if name[:2] == driver}
         pooled |= own
-        yield {"drives": f"{driver}, held out", constant: best} | score(own)
-    yield {"drives": "all, held out", constant: None} | score(pooled)
-    yield {"drives": "all, as shipped", constant: shipped} | score(tried[shipped])
+        rows.append({"drives": f"{driver}, held out", constant: best} | score(own))
+    rows.append({"drives": "all, held out", constant: None} | score(pooled))
+    rows.append({"drives": "all, as shipped", constant: shipped} | score(tried[shipped]))
+    print_table(rows)
 
 
 def labelling(recall, precision):
@@ -140,20 +142,12 @@ def seeing(scored):
 def main():
     uah, dreyeve = list(drives_of("uah")), list(drives_of("dreyeve"))
     no_lane = [drive.without("offset_m") for drive in uah]
-    for title, (*rule, low, high, headroom) in {
-        "Labels, with the lane": (
-            *(uah, labels, lane_changes, "NEAR_LINE"),
-            *(0.24, 0.34, labelling(0.9, 0.9)),
-        ),
-        "Labels, by yaw rate alone": (
-            *(no_lane, labels, lane_changes, "CLEAR"),
-            *(1.4, 1.8, labelling(0.25, 0.75)),
-        ),
-        "Live, with the lane": (uah, moves, detector, "MARGIN_M", -0.15, 0.05, seeing),
-    }.items():
-        print(f"\n{title}")
-        values = np.linspace(low, high, 11).round(2).tolist()
-        print_table(list(leave_one_driver_out(*rule, values, headroom)))
+    print("Labels, with the lane")
+    leave_one_driver_out(uah, labels, lane_changes, "NEAR_LINE", 0.24, 0.34, labelling(0.9, 0.9))
+    print("\nLabels, by yaw rate alone")
+    leave_one_driver_out(no_lane, labels, lane_changes, "CLEAR", 1.4, 1.8, labelling(0.25, 0.75))
+    print("\nLive, with the lane")
+    leave_one_driver_out(uah, moves, detector, "MARGIN_M", -0.15, 0.05, seeing)
     print("\nAs shipped")
     no_yaw = [drive.without("yaw_rate_deg_s") for drive in uah]
     rows = {

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driver_models.features.names import CLASSES, FEATURES
+from foreglance.errors import InputError
 from tests.support.programs import agent
 from vehicle_agent.labelling.labeller import Labeller
 from vehicle_agent.manoeuvres.hindsight import Hindsight
 from vehicle_agent.manoeuvres.labels import Survey
-from vehicle_agent.manoeuvres.listing import move_rows
+from vehicle_agent.manoeuvres.listing import checked_motions, move_rows
 from vehicle_agent.manoeuvres.motion import Motion, motion_of
 from vehicle_agent.sensors.vehicle import VehicleState
 from vehicle_agent.synthetic.script import LEFT, RIGHT, Event, Script
@@ -118,6 +119,11 @@ def test_a_swing_towards_the_line_is_a_move_unless_the_road_winds(bend_deg_s, ex
     assert len(list(move_rows(enumerate(motions)))) == expected
 
 
+def test_a_slow_drift_is_seen_before_the_line():
+    (move,) = move_rows(enumerate(in_lane([10, 27.5, 27.52], [0, 1.75, -1.75])))
+    assert 24 < move["t"] < 27
+
+
 def test_a_lane_that_widens_into_a_slip_road_is_no_move():
     wider = np.interp(T, [20, 21], [0, 1.2])
     motions = [Motion(90, 0, 0, 0, 0.5 + each / 2, 3.5 + each) for each in wider]
@@ -143,6 +149,13 @@ def test_a_stream_gets_each_label_of_the_whole_drive_once(every_s):
     streamed = [(it.kind, it.onset / 25) for each in settled if each for it in each.manoeuvres]
     assert len(streamed) == 6
     assert streamed == [(kind, pytest.approx(t, abs=0.3)) for kind, t in manoeuvres(motions)]
+
+
+def test_a_yaw_rate_that_steering_shows_to_have_lost_its_sign_is_refused(tmp_path):
+    turns = [0] * 50 + [18] * 125 + [0] * 50 + [-18] * 125
+    states = [(k, VehicleState(25, abs(each), 7 * each), None) for k, each in enumerate(turns)]
+    with pytest.raises(InputError, match="never goes negative"):
+        list(checked_motions(states, tmp_path))
 
 
 def sometimes(low, high):

@@ -62,6 +62,13 @@ def test_a_lane_change_moves_the_offset_and_then_the_neighbours():
     assert (found[-1].left, found[-1].right) == (False, True)
 
 
+def test_the_offset_keeps_up_with_a_swerve():
+    found = lanes_in(
+        (t, rendered_road(t, np.interp(t, [2, 3], [0, 2]))) for t in np.arange(0, 2.65, 0.1)
+    )
+    assert 3.5 * found[-1].offset == pytest.approx(1.2, abs=0.15)
+
+
 def test_lanes_go_stale():
     reader = LaneReader()
     for t in np.arange(0, 3, 0.1):

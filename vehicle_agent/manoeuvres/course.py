@@ -27,7 +27,7 @@ class Course:
 
     def step(self, motion: Motion, dt: float) -> None:
         yaw_rate, speed_m_s = motion.yaw_rate_deg_s, motion.speed_kmh / 3.6
-        if isnan(yaw_rate * speed_m_s):
+        if isnan(yaw_rate) or isnan(speed_m_s):
             self._bend_deg_s, self.sideways_m_s = nan, 0.0
         else:
             bend = yaw_rate if isnan(self._bend_deg_s) else self._bend_deg_s

@@ -10,14 +10,14 @@ from vehicle_agent.manoeuvres.lateral import LANE_LOST_S, LaneTracker
 from vehicle_agent.manoeuvres.motion import SIGNS, Motion, Side, Source, side_of
 from vehicle_agent.manoeuvres.turns import FASTEST_KMH, FASTEST_SIGNALLED_KMH
 
-# Each pair is without and with a reason to expect the move: a turn signal or a prediction.
-LOOK_AHEAD_S = 1.8, 3.2  # by then the car's middle must be over the line, doubt and all
-TURNED_DEG = 40.0, 15.0
+# A move that a turn signal or a prediction gives reason to expect needs less evidence.
+LOOK_AHEAD_S, EXPECTED_LOOK_AHEAD_S = 1.8, 3.2  # by then the car's middle must be over the line
+TURNED_DEG, EXPECTED_TURNED_DEG = 40.0, 15.0
 
 LINE = 0.47  # the paint's inner edge, in lane widths from the middle
-MARGIN_M = -0.07
+MARGIN_M = -0.07  # past the line, beside the tracker's doubt
 OFF_MIDDLE = 0.12  # in lane widths
-SLOWEST_M_S = 0.15  # towards the line
+SLOWEST_M_S = 0.08  # towards the line
 TRACKED_S, BLIND_S = 0.5, 1.0
 TURNING_DEG_S = 5.0  # less, and the corner is already behind
 SIDEWAYS_M_S = 0.5  # by yaw rate
@@ -86,18 +86,18 @@ class MoveDetector:
         ):
             return None
         to_line_m = LINE * lane.width_m - offset_m
-        ahead_m = speed_m_s * LOOK_AHEAD_S[_is_expected(side, motion, predicted)]
-        if ahead_m < to_line_m + lane.doubt_m + MARGIN_M:
+        ahead_s = EXPECTED_LOOK_AHEAD_S if _is_expected(side, motion, predicted) else LOOK_AHEAD_S
+        if speed_m_s * ahead_s < to_line_m + lane.doubt_m + MARGIN_M:
             return None
         return Move(self._t, side, "lane_change", "lane", max(to_line_m, 0) / speed_m_s)
 
     def _by_course(self, motion: Motion, predicted: Container[Side]) -> Move | None:
         course, blind_s = self._course, self._lane.unseen_s
-        if abs(course.corner_deg) > TURNED_DEG[True]:
+        if abs(course.corner_deg) > EXPECTED_TURNED_DEG:
             side = side_of(course.corner_deg)
             fastest_kmh = FASTEST_SIGNALLED_KMH if motion.signal == SIGNS[side] else FASTEST_KMH
             if (
-                abs(course.corner_deg) > TURNED_DEG[_is_expected(side, motion, predicted)]
+                (abs(course.corner_deg) > TURNED_DEG or _is_expected(side, motion, predicted))
                 and SIGNS[side] * course.turning_deg_s > TURNING_DEG_S
                 and motion.speed_kmh <= fastest_kmh
             ):
@@ -106,9 +106,8 @@ class MoveDetector:
         if blind_s > BLIND_S and abs(course.sideways_m_s) > SIDEWAYS_M_S:
             side = side_of(course.sideways_m_s)
             sudden = blind_s > LANE_TRUSTED_S and course.since_calm_s < SUDDEN_S
-            if (
-                sudden or _is_expected(side, motion, predicted)
-            ) and motion.speed_kmh >= SLOWEST_KMH:
+            credible = sudden or _is_expected(side, motion, predicted)
+            if credible and motion.speed_kmh >= SLOWEST_KMH:
                 return Move(self._t, side, "lane_change", "yaw_rate")
         return None
 

@@ -85,7 +85,9 @@ def find_sidesteps(trace: Trace) -> Iterator[Finding]:
         ):
             clear = clarity[place] > CLEAR and trace.has_yaw_rate[during].all()
             onset, source = max(tick - ONSET_TICKS, 0), trace.course_source(tick)
-            yield Finding(onset, int(signs[place]), "lane_change", source, 0.7 * clear, 0.95)
+            yield Finding(
+                onset, int(signs[place]), "lane_change", source, 0.7 if clear else 0, 0.95
+            )
 
 
 def _fit(sideways_m_s: Series, seconds: float, road_s: int, degree: int) -> Series:

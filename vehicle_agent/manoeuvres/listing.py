@@ -24,7 +24,7 @@ def checked_motions(
         check.add(index / TICKS_PER_SECOND, vehicle)
         yield index, motion_of(vehicle, camera_offset)
     if fault := check.fault:
-        if "disagrees" in fault:
+        if check.contradicted_by:
             raise InputError(f"{source}: {fault}")
         log.warning("%s: %s.", source, fault)  # a short drive may only ever turn left
 

@@ -45,7 +45,7 @@ def find_turns(trace: Trace) -> Iterator[Finding]:
                 confidence, signalled = 0.8 if angle_deg >= SQUARE_DEG else 0.6, 1.0
             else:
                 approach = speed_kmh[ticks[max(halfway - CORNER_M, 0)] : ticks[halfway] + 1]
-                confidence, signalled = 0.5 * (approach.min() < GIVING_WAY_KMH), 0.8
+                confidence, signalled = 0.5 if approach.min() < GIVING_WAY_KMH else 0.0, 0.8
             onset = int(max(ticks[begun] - _STEERING_TICKS, ticks[halfway] - 3 * SECOND, 0))
             yield Finding(onset, sign, "turn", trace.course_source(onset), confidence, signalled)
 

@@ -24,6 +24,8 @@ _SLOPES = np.linspace(-4, 4, 161, dtype=np.float32)
 _LANE_WIDTHS = (1.0, 4.2)  # in camera heights, from a lorry's cab to a low bonnet
 _DASHED, _SOLID = (0.12, 0.55), 0.75  # the share of a ray that is painted
 _MEMORY_FRAMES = 15
+_LARGEST_SHIFT = 5  # rays, between two frames
+_CLEARLY = 1.2  # a shift must fit this much better than none, as dashes and bumps shift a little
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class LaneReader:
         self._latest = t, lanes or Lanes()
 
     def _read(self, paint: Pixels) -> Lanes | None:
-        self._rays.append(_paint_along_rays(paint & 1, *self._vanishing.value))
+        self._remember(_paint_along_rays(paint & 1, *self._vanishing.value))
         rays = np.mean(self._rays, axis=0)
         peaks = (rays >= _DASHED[0]) & (
             rays == cv2.dilate(rays[None], np.ones((1, 13), np.uint8))[0]
@@ -81,8 +83,18 @@ class LaneReader:
         )
         if len(self._painted) < _MEMORY_FRAMES // 2:
             return Lanes()
-        sides = (_has_lane_beyond(*shares) for shares in np.mean(self._painted, axis=0))
-        return Lanes(next(sides), next(sides), float(_SLOPES[left] + _SLOPES[right]) / 2 / width)
+        to_left, to_right = (_has_lane_beyond(*each) for each in np.mean(self._painted, axis=0))
+        return Lanes(to_left, to_right, float(_SLOPES[left] + _SLOPES[right]) / 2 / width)
+
+    def _remember(self, rays: NDArray[np.float32]) -> None:
+        """A move sideways shifts all rays alike. Earlier frames follow it, or they would blur."""
+        if self._rays:
+            earlier = np.sum(self._rays, axis=0)
+            fits = np.correlate(np.pad(rays, _LARGEST_SHIFT), earlier)
+            if fits.max() > _CLEARLY * fits[_LARGEST_SHIFT]:
+                shift = int(fits.argmax()) - _LARGEST_SHIFT
+                self._rays = deque(np.roll(self._rays, shift, axis=1), self._rays.maxlen)
+        self._rays.append(rays)
 
 
 def _has_lane_beyond(painted: float, bright: float) -> bool | None:
