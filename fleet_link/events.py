@@ -77,4 +77,4 @@ class BatchReceipt(Message):
     """The batch is on the aggregator's disk."""
 
     request: Word
-    time: float
+    time: float = Field(ge=0, lt=2**35)  # a later one could not be written as a date

@@ -1,7 +1,6 @@
 """Puts the dashboard together, and guards every request to it."""
 
 from collections.abc import Awaitable, Callable
-from urllib.parse import urlsplit
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -69,7 +68,8 @@ def _refusal(request: Request, local_only: bool) -> str | None:
     if site := headers.get("sec-fetch-site"):
         is_ours = site == "same-origin"
     else:
-        is_ours = "origin" not in headers or urlsplit(headers["origin"]).netloc == headers["host"]
+        origin = headers.get("origin")
+        is_ours = origin is None or origin.partition("://")[2] == headers.get("host")
     if not is_ours:
         return "Another site may not change anything here."
     if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_BODY_BYTES:

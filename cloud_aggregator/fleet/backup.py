@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import zipfile
-import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -14,9 +13,10 @@ from cloud_aggregator.fleet.events.tables import cursors, driving, events, total
 from cloud_aggregator.fleet.revocation import BROKER
 from cloud_aggregator.fleet.schema import metadata
 from cloud_aggregator.fleet.store import task_stores
-from foreglance.errors import InputError, require_file
+from foreglance.errors import InputError, describe, require_file
 from foreglance.files import sync
 
+MOST_FILE_BYTES = 64 * 2**20  # but for the database; the largest is the list of revocations
 _OF_THE_BROKER = ("acl", "authority.pem", "certificate.pem", "key.pem", "mosquitto.conf")
 NEEDED = (*KEY_FILES, LINK)
 FILES = (
@@ -62,14 +62,33 @@ def unpack(source: Path, into: Path) -> None:
                 shutil.copyfile(source / name, into / name)
     else:
         require_file(source, "backup")
-        try:
-            with zipfile.ZipFile(source) as archive:
-                archive.extractall(into, set(archive.namelist()) & {*FILES, SQLITE_FILE})
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise InputError(f"{source}: cut off, damaged or not a backup ({error})") from error
+        _unzip(source, into)
     for name in (*NEEDED, SQLITE_FILE):
         if not ((into / name).exists() and (into / name).stat().st_size):
             raise InputError(f"{source}: not a whole backup, as it has no {name}")
+
+
+def _unzip(source: Path, into: Path) -> None:
+    with source.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            known = [each for each in archive.infolist() if each.filename in (*FILES, SQLITE_FILE)]
+            _require_room(known, source, into)
+            archive.extractall(into, known)
+        except InputError:
+            raise
+        except Exception as error:  # each method of compression fails in its own way
+            cause = describe(error)
+            raise InputError(f"{source}: cut off, damaged or not a backup ({cause})") from error
+
+
+def _require_room(files: list[zipfile.ZipInfo], source: Path, into: Path) -> None:
+    """zipfile writes no more than the sizes that an archive states."""
+    for each in files:
+        if each.filename != SQLITE_FILE and each.file_size > MOST_FILE_BYTES:
+            raise InputError(f"{source}: its {each.filename} is over {MOST_FILE_BYTES >> 20} MB")
+    if (size := sum(each.file_size for each in files)) > shutil.disk_usage(into).free:
+        raise InputError(f"{source}: unpacks to {size / 1e9:.1f} GB, more than the disk has free")
 
 
 def copy_tables(source: Database, target: Database) -> None:
