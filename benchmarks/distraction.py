@@ -26,7 +26,7 @@ from tests.support.programs import agent, eventually, ffmpeg, json_lines
 from tests.support.unit import Unit
 from vehicle_agent.distraction.crop import DriverCrop
 from vehicle_agent.distraction.general import SIDE, load_general_model
-from vehicle_agent.perception.activity import face_of
+from vehicle_agent.perception.activity import head_of
 from vehicle_agent.perception.face_networks import default_folder, face_graphs
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.picture import Picture
@@ -65,7 +65,7 @@ class Camera:
         self.t += 0.2
         self.tracker.track(self.t, picture)
         mesh = self.tracker.mesh
-        self.crop.follow(self.t, picture, mesh and face_of(mesh), self.tracker.seats.passengers)
+        self.crop.follow(self.t, picture, mesh and head_of(mesh), self.tracker.seats.passengers)
         return self.crop.cut(picture, 2 * SIDE)
 
 

@@ -9,7 +9,7 @@ from driver_models.pretrained import SIGLIP
 from foreglance.errors import InputError
 from tests.support.programs import agent
 from tests.support.stories import assess, during, look
-from vehicle_agent.distraction.crop import DriverCrop, Face
+from vehicle_agent.distraction.crop import DriverCrop, Head
 from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.distraction.general import Sighting
 from vehicle_agent.distraction.pace import Pace
@@ -92,15 +92,17 @@ def test_the_crop_follows_the_driver_holds_while_hidden_and_greys_a_passenger():
     rgb[:, 400:] //= 2
     picture, crop = Picture.from_rgb(rgb), DriverCrop()
     assert crop.cut(picture, 800).shape == (400, 800, 3)
-    crop.follow(0, picture, Face(Region(600, 100, 100), 0))
+    crop.follow(0, picture, Head(Region(300, 300, 50), 0.5, sure=False))  # a dial, perhaps
+    assert crop.cut(picture, 800).shape == (400, 800, 3)
+    crop.follow(0, picture, Head(Region(600, 100, 100), 0))
     alone = crop.cut(picture, 800)
-    assert alone.shape == (270, 220, 3)
+    assert alone.shape == (290, 220, 3)
     crop.follow(1, picture, None, [Region(440, 100, 100)])
     beside = crop.cut(picture, 800)
     assert np.ptp(beside[:, :30]) == 0
     assert (beside[:, 30:] == alone[:, 30:]).all()
-    crop.follow(2, picture, Face(Region(200, 100, 100), 0.8))  # a side view: the hands lie ahead
-    assert crop.cut(picture, 800).shape[1] == pytest.approx(324, abs=1)
+    crop.follow(2, picture, Head(Region(200, 100, 100), 0.8))  # a side view: the hands lie ahead
+    assert crop.cut(picture, 800).shape[1] == pytest.approx(256, abs=1)
 
 
 @pytest.mark.parametrize(

@@ -8,24 +8,27 @@ import numpy as np
 
 from vehicle_agent.sensors.picture import Picture, Pixels, Region
 
-# In face regions from the face. Seen from the side, the hands lie well ahead of it.
-_ABOVE, _BELOW, _ASIDE, _AHEAD, _BEHIND = 0.7, 2.0, 1.1, 1.6, 0.3
+# In face regions from the face. Seen from the side, the hands lie ahead of it. The crop is squeezed
+# to a square, so any more width would leave a phone too thin to recognise.
+_ABOVE, _BELOW, _ASIDE, _AHEAD, _BEHIND = 0.7, 2.2, 1.1, 1.15, 0.7
+_SMALL_FACE = 0.2  # of the picture's short side. If the mesh doubts one, it is often the dashboard
 _OWN_WIDTH = 0.8  # what lies this near the face's middle is the driver's, whoever sits behind
 _FOLLOW_S, _TURN_S = 2.0, 10.0  # so a glance, or a hand over the face, does not move the crop
 _GREY = 96
 
 
 @dataclass(frozen=True)
-class Face:
+class Head:
     region: Region
     facing: float  # 0 towards the camera, 1 towards the picture's right
+    sure: bool = True  # that it is a face
 
 
 class DriverCrop:
     """Until a face has been seen it is the whole picture. It stays put while the face is hidden."""
 
     def __init__(self) -> None:
-        self._seat: Face | None = None
+        self._seat: Head | None = None
         self._seen_at, self._faces, self._size = 0.0, 0, (0.0, 0.0)
         self._passengers: Sequence[Region] = ()
 
@@ -34,12 +37,12 @@ class DriverCrop:
         return self._seat is not None
 
     def follow(
-        self, t: float, picture: Picture, face: Face | None, passengers: Sequence[Region] = ()
+        self, t: float, picture: Picture, face: Head | None, passengers: Sequence[Region] = ()
     ) -> None:
         if self._size != (picture.width, picture.height):
             self._seat, self._size = None, (picture.width, picture.height)
         self._passengers = passengers
-        if face is None:
+        if face is None or (not face.sure and face.region.size < _SMALL_FACE * min(self._size)):
             return
         if self._seat is None or _apart(self._seat.region, face.region):
             self._seat, self._faces = face, 0
@@ -49,7 +52,7 @@ class DriverCrop:
         old, new = self._seat.region, face.region
         pairs = (old.x, new.x), (old.y, new.y), (old.size, new.size)
         facing = self._seat.facing + turn * (face.facing - self._seat.facing)
-        self._seat = Face(Region(*(a + move * (b - a) for a, b in pairs)), facing)
+        self._seat = Head(Region(*(a + move * (b - a) for a, b in pairs)), facing)
 
     def cut(self, picture: Picture, longest_side: int) -> Pixels:
         """RGB, with passengers greyed out."""

@@ -49,8 +49,8 @@ class GeneralModel:
 
     def judge(self, embedding: Floats, before: str | None = None) -> Sighting:
         """`before` wins a close contest, so that one call is not cut into calling and texting."""
-        scores = self.scores(embedding)
-        margins = {name: score - self.classes[name].limit for name, score in scores.items()}
+        scores = self.scores(embedding).items()
+        margins = {name: score - self.classes[name].limit for name, score in scores}
         hand_low = self._score(embedding, HAND_LOW) > HAND_LOW.limit
         seen = [name for name, margin in margins.items() if margin > 0]
         if not seen:
@@ -58,7 +58,7 @@ class GeneralModel:
 
         def rank(name: str) -> tuple[bool, bool, float]:
             """A notice, or a class that holds all day, must not hide a phone."""
-            lead = scores[name] + _STAYS_UNLESS_BEATEN_BY * (name == before)
+            lead = margins[name] + _STAYS_UNLESS_BEATEN_BY * (name == before)
             return self.classes[name].risk == "serious", name in BUILT_IN, lead
 
         name = max(seen, key=rank)

@@ -9,7 +9,7 @@ from driver_models.activity.bundle import ActivityBundle, require_safe_class
 from driver_models.activity.classifier import Classifier
 from driver_models.features.observations import Floats
 from foreglance_export.runner import Loader, load_on_cpu
-from vehicle_agent.distraction.crop import DriverCrop, Face
+from vehicle_agent.distraction.crop import DriverCrop, Head
 from vehicle_agent.distraction.general import SIDE, GeneralModel, Sighting
 from vehicle_agent.distraction.pace import Pace
 from vehicle_agent.distraction.takeover import SURE, Takeover
@@ -65,7 +65,7 @@ class ActivityReader:
         if not (self._frame and (general or classifier)):
             return False
         t, picture, driver, passengers = self._frame.pop()
-        face = face_of(driver) if driver else None
+        face = head_of(driver) if driver else None
         self.crop.follow(t, picture, face, passengers)
         glimpse = self.crop.cut(picture, _GLIMPSE_SIDE)
         answer = self._classify(classifier, picture, glimpse) if classifier else _NOTHING_SEEN
@@ -131,8 +131,8 @@ def _whole(classifier: Classifier, picture: Picture) -> Pixels:
     return picture.scaled(3 * classifier.size[0])
 
 
-def face_of(mesh: Mesh) -> Face:
-    return Face(mesh.region, float(mesh.rotation[0, 2]))
+def head_of(mesh: Mesh) -> Head:
+    return Head(mesh.region, float(mesh.rotation[0, 2]), sure=mesh.presence > 0)
 
 
 def _is_blank(rgb: Pixels) -> bool:
