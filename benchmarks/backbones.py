@@ -8,8 +8,7 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from cloud_aggregator.workers import cores
-from driver_models.activity.frozen import SHARES, FrozenNetwork
-from driver_models.activity.ridge import fit_head
+from driver_models.activity.frozen import FrozenNetwork, head_for
 from driver_models.datasets.image_folders import read_images
 from driver_models.datasets.images import FROZEN_SIZE
 from driver_models.pretrained import DEFAULT_BACKBONE, FROZEN_BACKBONES
@@ -23,7 +22,7 @@ def cross_validate(features, labels, subjects):
     for fold in range(FOLDS):
         unseen = np.isin(subjects, tested[fold::FOLDS])
         seen = [each[~unseen] for each in features]
-        heads, bias = fit_head(seen, SHARES, labels[~unseen], labels.max() + 1)
+        heads, bias = head_for(seen, labels[~unseen], labels.max() + 1)
         votes = (np.tensordot(f[unseen], head) for f, head in zip(features, heads, strict=True))
         answers[unseen] = (sum(votes) + bias).argmax(axis=1)
     groups = {name: subjects == name for name in tested} | {"all": answers >= 0}

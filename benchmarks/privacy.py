@@ -44,37 +44,44 @@ cached_runner = cache(load_on_cpu)
 
 
 class Decoder(nn.Module):
-    """The same for both cuts. It works from coarse to fine, and sees the upload at every scale."""
+    """It works from coarse to fine, and sees the upload at every scale. A wide upload is squeezed
+    for the fine ones, or they would take most of the time."""
 
     SCALES = ((4, 5, 128), (8, 10, 96), (15, 20, 48), (30, 40, 24), (60, 80, 12))
 
     def __init__(self, channels):
         super().__init__()
+        self.squeeze = nn.Conv2d(channels, 16, 1) if channels > 64 else nn.Identity()
+        widths = [channels] * 2 + [16 if channels > 64 else channels] * 3
         before = [0, *(width for *_, width in self.SCALES)]
         self.stages = nn.ModuleList(
             nn.Sequential(
-                nn.Conv2d(inputs + channels, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()
+                nn.Conv2d(inputs + seen, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()
             )
-            for inputs, (*_, width) in zip(before, self.SCALES, strict=False)
+            for inputs, seen, (*_, width) in zip(before, widths, self.SCALES, strict=False)
         )
         self.colours = nn.Conv2d(before[-1], 3, 3, padding=1)
 
     def forward(self, upload):
-        carried = []
-        for stage, (*size, _) in zip(self.stages, self.SCALES, strict=True):
+        carried, views = [], [upload] * 2 + [self.squeeze(upload)] * 3
+        for stage, view, (*size, _) in zip(self.stages, views, self.SCALES, strict=True):
             parts = [
-                functional.interpolate(each, size, mode="bilinear") for each in (upload, *carried)
+                functional.interpolate(each, size, mode="bilinear") for each in (view, *carried)
             ]
             carried = [stage(torch.cat(parts, dim=1))]
         return 128 + 64 * self.colours(carried[0])
 
 
 def uploaded(network, images):
-    """All that the server gets of each picture, with the logits spread over the map."""
     upload = upload_of(network, images)
     if not network.architecture.paper_cut:
         upload = Upload.decode(upload.encode(), len(images), len(images.classes))
-    told = np.concatenate([upload.logits, np.eye(len(images.classes))[upload.labels]], axis=1)
+    return as_maps(upload)
+
+
+def as_maps(upload):
+    """All that the server gets of each picture, with the logits spread over the map."""
+    told = np.concatenate([upload.logits, np.eye(upload.logits.shape[1])[upload.labels]], axis=1)
     spread = np.broadcast_to(told[:, None, None], (*upload.features.shape[:3], told.shape[1]))
     return np.concatenate([upload.features, spread], axis=3, dtype=np.float16)
 
@@ -95,15 +102,20 @@ def train_decoder(uploads, images, random):
     return decoder
 
 
-def face_in(rgb):
+def redraw(decoder, uploads):
+    drawn = torch.cat(list(outputs(decoder, uploads))).permute(0, 2, 3, 1)
+    return drawn.clamp(0, 255).byte().cpu().numpy()
+
+
+def face_in(rgb, full_size=FULL_SIZE):
     """The box that our tracker puts around the face, at the network's scale, or None."""
     tracker = FaceTracker(face_graphs(), cached_runner)
     picture = Picture.from_rgb(
-        np.array(Image.fromarray(rgb).resize(FULL_SIZE, Image.Resampling.BICUBIC))
+        np.array(Image.fromarray(rgb).resize(full_size, Image.Resampling.BICUBIC))
     )
     if not any(tracker.track(step / 5, picture) for step in range(10)):
         return None
-    points = tracker.mesh.points[:, :2] * VEHICLE_SIZE[0] / FULL_SIZE[0]
+    points = tracker.mesh.points[:, :2] * VEHICLE_SIZE / full_size
     (left, top) = points.min(axis=0).clip(0).astype(int)
     (right, bottom) = points.max(axis=0).astype(int) + 1
     return np.s_[top:bottom, left:right]
@@ -113,7 +125,7 @@ def psnr(drawn, true):
     return 10 * np.log10(255**2 / np.mean((drawn.astype(float) - true) ** 2))
 
 
-def likeness(name, drawn, true, boxes):
+def likeness(name, drawn, true, boxes, full_size=FULL_SIZE):
     faces = [(a[box], b[box]) for a, b, box in zip(drawn, true, boxes, strict=True) if box]
     return {
         "drawn_from": name,
@@ -122,14 +134,14 @@ def likeness(name, drawn, true, boxes):
         "face_correlation": np.mean(
             [np.corrcoef(a.mean(2).ravel(), b.mean(2).ravel())[0, 1] for a, b in faces]
         ),
-        "faces_found": sum(face_in(each) is not None for each in drawn),
+        "faces_found": sum(face_in(each, full_size) is not None for each in drawn),
     }
 
 
-def identified(network, images, random):
+def identified(uploads, images, random):
     """Frames of one subject and class are near copies, so a random split flatters the attacker.
     Learning from half of the classes and meeting the others is the harder test."""
-    features = uploaded(network, images)[..., : -2 * len(images.classes)]
+    features = uploads[..., : -2 * len(images.classes)]
     subjects = np.unique(images.subjects, return_inverse=True)[1]
     return {
         "named": guessed(features, subjects, random.random(len(images)) < 0.5, random),
@@ -181,10 +193,10 @@ def main(model):
     rows = [likeness("the class's mean image", means, small.pixels, boxes)]
     for name, network in (("the paper's cut", papers), ("our cut", ours)):
         decoder = train_decoder(uploaded(network, training), training, random)
-        drawn = torch.cat(list(outputs(decoder, uploaded(network, small)))).permute(0, 2, 3, 1)
-        pictures.append(drawn.clamp(0, 255).byte().cpu().numpy())
+        pictures.append(redraw(decoder, uploaded(network, small)))
         rows.append(
-            likeness(name, pictures[-1], small.pixels, boxes) | identified(network, unseen, random)
+            likeness(name, pictures[-1], small.pixels, boxes)
+            | identified(uploaded(network, unseen), unseen, random)
         )
     print(f"{len(small)} pictures of {len(set(small.subjects))} unseen subjects.")
     print(f"Faces found at full size: {sum(map(bool, boxes))}.")

@@ -1,99 +1,169 @@
 """FedGKT with no human label: each State Farm subject is a vehicle, taught by the general model.
 
-`python -m benchmarks.self_taught [SEEDS [ROUNDS]]`. The vehicles are the ten subjects that chose
-none of the general model's limits. Each is tested on the last third of its pictures of every class,
-against State Farm's labels.
+`python -m benchmarks.self_taught`. The vehicles are the ten subjects that chose none of the
+settings. Each learns from the first two thirds of its pictures of every class, and is tested on the
+rest, against State Farm's labels. Those are near copies, so two harder tests follow: each driver
+has never shown one of the distractions, and the driver is new to the fleet.
 """
 
-import sys
 import time
 from collections import defaultdict
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from benchmarks.distraction import general_model, state_farm_crops
+from benchmarks.distraction import PHONE, general_model, state_farm_crops
 from driver_models.activity.classifier import Classifier
 from driver_models.activity.student import CLASSES, untrained_student
-from driver_models.activity.upload import own_part
+from driver_models.datasets.activities import SAFE
 from driver_models.datasets.images import VEHICLE_SIZE, ImageSet, shrunk
-from driver_models.federated.rounds import Federation, play_round
+from driver_models.federated.rounds import Federation, fit_all, play_round
 from driver_models.tasks.activity.task import TASK
 from foreglance.console import print_table
+from vehicle_agent.distraction.takeover import SURE, Takeover
 
 TRUTH = {"c1": "texting", "c3": "texting", "c2": "phoning", "c4": "phoning", "c6": "drinking"}
+SEEDS, ROUNDS, INVITED = 3, 4, 0.8
 
 
-def image_set(pictures, names):
-    pixels = np.stack([shrunk(rgb, VEHICLE_SIZE) for rgb in pictures])
-    labels = np.array([CLASSES.index(name) for name in names])
-    return ImageSet(pixels, labels, labels.astype(str), labels.astype(str), CLASSES)
+class Still(NamedTuple):
+    subject: str
+    label: str  # State Farm's, which only the tests read
+    rgb: np.ndarray
+    taught: str  # the general model's answer
+    sure: bool
 
 
-def share_out(pictures):
-    """From (row, crop, the general model's sighting) to each vehicle's training set, and tests."""
-    taught, tests = defaultdict(list), []
-    for (subject, _), run in groupby(pictures, lambda e: (e[0]["subject"], e[0]["classname"])):
+def labelled(model, crops):
+    for row, rgb in crops:
+        seen = model.judge(model.embed(rgb))
+        name = seen.name if seen.name in CLASSES else SAFE
+        sure = seen.sure and seen.name in CLASSES
+        yield Still(row["subject"], row["classname"], shrunk(rgb, VEHICLE_SIZE), name, sure)
+
+
+def split(stills):
+    earlier, later = [], []
+    for _, run in groupby(stills, lambda each: (each.subject, each.label)):
         run = list(run)
         cut = round(len(run) * 2 / 3)
-        taught[subject] += [
-            (rgb, s.name) for _, rgb, s in run[:cut] if s.sure and s.name in CLASSES
-        ]
-        tests += run[cut:]
-    return {name: image_set(*zip(*own, strict=True)) for name, own in taught.items()}, tests
+        earlier += run[:cut]
+        later += run[cut:]
+    return earlier, later
+
+
+def stores(stills):
+    """What each unit would keep."""
+    kept = {}
+    for subject, own in groupby(stills, lambda each: each.subject):
+        own = [each for each in own if each.sure]
+        labels = np.array([CLASSES.index(each.taught) for each in own])
+        names = np.full(len(own), subject)
+        kept[subject] = ImageSet(np.stack([e.rgb for e in own]), labels, names, names, CLASSES)
+    return kept
+
+
+class Fleet:
+    def __init__(self):
+        self.plan, self.first, _ = TASK.first_model(untrained_student("Connect, and try again"))
+        self.strategy = TASK.strategy(self.plan)
+
+    def after_rounds(self, vehicles, random):
+        state = Federation(self.first)
+        for number in range(1, ROUNDS + 1):
+            names = random.permutation(list(vehicles))[: round(INVITED * len(vehicles))]
+            invited = {name: vehicles[name] for name in names}
+            state = play_round(self.strategy, self.plan, state, invited, number)
+        return state.shared
+
+    def personal(self, start, vehicles):
+        number = 1 if start is self.first else ROUNDS + 1
+        trained = fit_all(self.strategy, self.plan, Federation(start), vehicles, number)
+        return {name: self.network(each.personal.weights) for name, each in trained.items()}
+
+    def network(self, weights):
+        return Classifier(TASK.bundle(self.plan, weights))
 
 
 def scores(tests, answers):
-    labels = np.array([row["classname"] for row, _, _ in tests])
-    truth = np.array([TRUTH.get(label, CLASSES[0]) for label in labels])
-    answers = np.array([name if name in CLASSES else CLASSES[0] for name in answers])
-    phone = np.isin(answers, ("phoning", "texting"))
+    truth, answers = np.array([TRUTH.get(each.label, SAFE) for each in tests]), np.array(answers)
     return {
         "accuracy": (answers == truth).mean(),
-        "phone caught": phone[np.isin(truth, ("phoning", "texting"))].mean(),
-        "safe alarmed": (answers != CLASSES[0])[labels == "c0"].mean(),
+        "phone caught": np.isin(answers, PHONE)[np.isin(truth, PHONE)].mean(),
+        "safe alarmed": (answers != SAFE)[[each.label == "c0" for each in tests]].mean(),
     }
 
 
-def students(method, vehicles, seed, rounds):
-    """Each vehicle's own network after the rounds, as a fleet plays them."""
-    plan, weights, _ = TASK.first_model(untrained_student(), method)
-    state, named = Federation(weights), {f"{name}/{seed}": own for name, own in vehicles.items()}
-    for number in range(1, rounds + 1):
-        state = play_round(TASK.strategy(plan), plan, state, named, number)
-    own = {name: own_part(state.own(f"{name}/{seed}")) for name in vehicles}
-    return {name: Classifier(TASK.bundle(plan, weights)) for name, weights in own.items()}
+def tested(networks, tests):
+    return scores(tests, [CLASSES[networks[each.subject](each.rgb).argmax()] for each in tests])
 
 
-def milliseconds(call, repeats):
+def takeover(networks, tests):
+    """The later pictures stand in for each unit's held-out ones."""
+    proven = set()
+    for name, held_out in stores(tests).items():
+        unit = Takeover()
+        unit.examine(networks[name], held_out)
+        proven |= {name} if unit.proven else set()
+    sure = [(each.label, networks[each.subject](each.rgb)[0] >= SURE) for each in tests]
+    return {
+        "units that take over": len(proven) / len(networks),
+        "sure of safe driving": np.mean([safe for label, safe in sure if label == "c0"]),
+        "sure of it wrongly": np.mean([safe for label, safe in sure if label in TRUTH]),
+    }
+
+
+def one_seed(fleet, earlier, later, random):
+    vehicles = stores(earlier)
+    lacking = {
+        name: own[own.labels != random.integers(1, len(CLASSES))] for name, own in vehicles.items()
+    }
+    for test, kept in (("later pictures", vehicles), ("an act never shown", lacking)):
+        yield (test, "alone"), tested(fleet.personal(fleet.first, kept), later)
+        networks = fleet.personal(fleet.after_rounds(kept, random), kept)
+        yield (test, "FedGKT"), tested(networks, later)
+        if kept is vehicles:
+            yield ("takeover", "FedGKT"), takeover(networks, later)
+    networks = {}
+    for new in np.array_split(random.permutation(list(vehicles)), 5):
+        others = {name: own for name, own in vehicles.items() if name not in new}
+        networks |= dict.fromkeys(new, fleet.network(fleet.after_rounds(others, random)))
+    yield ("a new driver", "FedGKT"), tested(networks, later)
+
+
+def compare(stills):
+    earlier, later = split(stills)
+    print(f"{sum(each.sure for each in earlier)} pictures to learn from, {len(later)} to test on")
+    print_table([{"network": "general model"} | scores(later, [each.taught for each in later])])
+    fleet, runs = Fleet(), defaultdict(lambda: defaultdict(list))
+    for seed in range(SEEDS):
+        for case, figures in one_seed(fleet, earlier, later, np.random.default_rng(seed)):
+            for name, value in figures.items():
+                runs[case][name].append(100 * value)
+    for (test, method), figures in runs.items():
+        spreads = (
+            f"{k} {np.mean(v):.1f}% ({min(v):.1f} to {max(v):.1f})" for k, v in figures.items()
+        )
+        print(f"{test}, {method}: {', '.join(spreads)}")
+
+
+def milliseconds(call, rgb, repeats):
+    call(rgb)
     started = time.process_time()
     for _ in range(repeats):
-        call()
+        call(rgb)
     return 1000 * (time.process_time() - started) / repeats
 
 
-def compare(model, pictures, seeds, rounds, methods=("local", "fedgkt-averaged")):
-    torch.set_num_threads(1)
-    vehicles, tests = share_out(pictures)
-    print(f"{sum(map(len, vehicles.values()))} pictures to learn from, {len(tests)} to test on")
-    crop = tests[0][1]
-    teacher = scores(tests, [sighting.name for _, _, sighting in tests])
-    cost = {"ms": milliseconds(lambda: model.embed(crop), 10)}
-    print_table([{"network": "general model"} | teacher | cost])
-    for seed in seeds:
-        for method in methods:
-            networks = students(method, vehicles, seed, rounds)
-            answers = [CLASSES[networks[row["subject"]](rgb).argmax()] for row, rgb, _ in tests]
-            small, network = shrunk(crop, VEHICLE_SIZE), next(iter(networks.values()))
-            cost = {"ms": milliseconds(lambda: network(small), 200)}  # noqa: B023
-            print_table([{"network": f"{method}, seed {seed}"} | scores(tests, answers) | cost])
+def costs(model):
+    fleet, rgb = Fleet(), np.random.default_rng(0).integers(256, size=(160, 120, 3), dtype=np.uint8)
+    large = milliseconds(model.embed, rgb, 20)
+    small = milliseconds(fleet.network(fleet.first), rgb, 1000)
+    print_table([{"general model, ms": large, "small network, ms": small, "ratio": large / small}])
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if sys.argv[1:] else 3
-    rounds = int(sys.argv[2]) if sys.argv[2:] else 6
     general = general_model()
-    crops = state_farm_crops(lambda row: not row["tuning"])
-    labelled = [(row, rgb, general.judge(general.embed(rgb))) for row, rgb in crops]
-    compare(general, labelled, range(seeds), rounds)
+    compare(list(labelled(general, state_farm_crops(lambda row: not row["tuning"]))))
+    costs(general)

@@ -89,12 +89,12 @@ def distilled(
     )
     varied = Augmenter(images, random)
 
-    def lesson(chosen: Indices) -> tuple[Tensor, Tensor]:
+    def batch_of(chosen: Indices) -> tuple[Tensor, Tensor]:
         pictures = as_input(varied(chosen))
         with torch.no_grad():
             taught = teacher(pictures).mean(dim=(2, 3))
         return functional.adaptive_avg_pool2d(pictures, pupil.architecture.size[::-1]), taught
 
     with progress_bar("Distilling", schedule.epochs) as advance:
-        fit(pupil, images.labels, lesson, schedule, random, advance)
+        fit(pupil, images.labels, batch_of, schedule, random, advance)
     return pupil

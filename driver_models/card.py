@@ -58,7 +58,7 @@ def model_card(bundle: Bundle | ActivityBundle, command: str) -> str:
     else:
         on_road = ""
         architecture = bundle.manifest.architecture
-        network = architecture.backbone or f"ResNet-{architecture.depth}"
+        network = architecture.backbone or architecture.trunk or f"ResNet-{architecture.depth}"
         classes = ", ".join(title(name).lower() for name in architecture.classes)
         summary, limits = (
             f"A {network} network that sorts a picture into: {classes}.",

@@ -65,5 +65,12 @@ DINOV2 = Pretrained(
     layers=12,
     credit="pretrained by Meta",
 )
+MOBILENET = Pretrained(
+    "timm/mobilenetv3_small_100.lamb_in1k",
+    "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+    {WEIGHTS: "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697"},
+    layers=11,
+    credit="pretrained on ImageNet in timm",
+)
 DEFAULT_BACKBONE = "dinov2+siglip2"
 FROZEN_BACKBONES = {DEFAULT_BACKBONE: (DINOV2, SIGLIP), "dinov2": (DINOV2,)}

@@ -81,15 +81,16 @@ def serve(
 
     if activity and self_taught:
         raise InputError("give --activity or --self-taught, not both")
-    if average_extractors is not None and not (activity or self_taught):
-        raise InputError("--average-extractors needs --activity DIR or --self-taught")
+    if average_extractors is not None and not activity:
+        raise InputError("--average-extractors needs --activity DIR")
     if model and from_scratch:
         raise InputError("give --model or --from-scratch, not both")
     choices = {"intention": service.Choice(model, from_scratch, method and method.lower(), STARTER)}
     if self_taught:
         scratch = tempfile.TemporaryDirectory()  # lasts as long as this function
         activity = Path(scratch.name)
-        untrained_student().save(activity)
+        offline = "Offline, give --activity a copy of a unit's distraction/student folder"
+        untrained_student(offline).save(activity)
     if activity:
         fedgkt = {True: "fedgkt-averaged", False: "fedgkt", None: None}[average_extractors]
         choices["activity"] = service.Choice(activity, method=fedgkt)

@@ -13,6 +13,7 @@ from foreglance.documents import Document
 ClassName = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 STEM, WIDTHS = 16, (32, 64, 128)  # channels
 CUT_SHAPE, CUT_TOP = (4, 5, 24), 6.0  # rows, columns and channels, each from 0 to the top
+STUDENT_CUT_SHAPE = (4, 5, 96)
 
 
 class ActivityArchitecture(Document):
@@ -21,7 +22,7 @@ class ActivityArchitecture(Document):
     server: bool = False  # the server's ResNet-56 follows the cut, in place of the vehicle's head
     paper_cut: bool = False  # after the first convolution; for simulation only
     backbone: str | None = None  # frozen ones or a timm model, in place of the ResNet
-    view: Literal["driver"] | None = None  # the driver's crop, in place of the whole cabin
+    trunk: Literal["mobilenetv3-small"] | None = None  # the student's, which sees the driver's crop
     risks: dict[ClassName, Risk] | None = None  # None in bundles made before risks were recorded
 
     def risk(self, name: str) -> Risk:

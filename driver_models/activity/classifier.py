@@ -14,7 +14,7 @@ class Classifier:
     def __init__(self, bundle: ActivityBundle, load: Loader = load_on_cpu) -> None:
         self.bundle, architecture = bundle, bundle.manifest.architecture
         self.classes, self.size = architecture.classes, architecture.size
-        self.sees_crop = architecture.view == "driver"
+        self.sees_crop = architecture.trunk is not None
         self.graph_name = f"activity-{self.size[0]}"
         if architecture.frozen:  # its eight-bit operators are ONNX Runtime's own
             load = load_on_cpu

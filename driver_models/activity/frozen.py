@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import safe_open
 
 from driver_models.activity.ridge import fit_head
-from driver_models.datasets.images import FROZEN_SIZE, ImageSet, Pixels
+from driver_models.datasets.images import FROZEN_SIZE, ImageSet, Indices, Pixels
 from driver_models.pretrained import DINOV2, WEIGHTS, Pretrained
 from driver_models.weights import Weights
 from foreglance_export import dinov2, siglip
@@ -20,7 +20,15 @@ from foreglance_export.transformer import TransformerBuilder
 
 _INPUT = {"picture": (1, 3, *FROZEN_SIZE[::-1])}
 _OFFLINE = "Without a network, give --network resnet-8, or copy Hugging Face's cache here"
-SHARES = (1.0, 0.5)  # of the head's attention, for the first backbone and the second
+_SHARES = (1.0, 0.5)  # of the head's attention, for the first backbone and the second
+_PENALTY, _TOP_LOGIT = 0.5, 10.0
+
+
+def head_for(
+    features: Sequence[Floats], labels: Indices, classes: int
+) -> tuple[list[Floats], Floats]:
+    targets = _TOP_LOGIT * np.eye(classes, dtype=np.float32)[labels]
+    return fit_head(features, _SHARES, targets, _PENALTY)
 
 
 class FrozenNetwork:
@@ -33,7 +41,7 @@ class FrozenNetwork:
     ) -> tuple[Weights, bytes]:
         """The head's weights, and the whole graph. It learns from the graph that will run."""
         features = self.features(images.pixels, threads, advance)
-        heads, bias = fit_head(features, SHARES, images.labels, len(images.classes))
+        heads, bias = head_for(features, images.labels, len(images.classes))
         weights = {f"head.{index}": head for index, head in enumerate(heads)} | {"bias": bias}
         return weights, self._with_head(heads, bias)
 

@@ -1,17 +1,62 @@
-"""Writes the ResNets as ONNX graphs, from plain weights, so that they need no torch.
+"""Writes the ResNets and the student as ONNX graphs, from plain weights, so they need no torch.
 
-It follows `network.py`, and `to_bundle` checks it against that.
+The ResNets follow `network.py`, and `to_bundle` checks them against that.
 """
 
 import numpy as np
 
-from driver_models.activity.architecture import CUT_SHAPE, CUT_TOP, ActivityArchitecture
+from driver_models.activity import mobilenet
+from driver_models.activity.architecture import (
+    CUT_SHAPE,
+    CUT_TOP,
+    STUDENT_CUT_SHAPE,
+    ActivityArchitecture,
+)
+from driver_models.datasets.images import VEHICLE_SIZE
 from driver_models.layers import Layers
 from driver_models.weights import Weights
+
+_INPUT = {"picture": (1, 3, *VEHICLE_SIZE[::-1])}
+_TRUNK_REACH = 8.0  # nearly all of the trunk's output lies within this of 0
 
 
 def write_graph(architecture: ActivityArchitecture, weights: Weights) -> bytes:
     node = Layers(weights)
+    if architecture.trunk:
+        _student(node)
+    else:
+        _resnet(node, architecture)
+    return node.finish(_INPUT, {"class_maps": (1, len(architecture.classes), *CUT_SHAPE[:2])})
+
+
+def write_student_cut(weights: Weights) -> bytes:
+    node = Layers(weights)
+    return node.finish(_INPUT, {_student_cut(node): (1, *STUDENT_CUT_SHAPE)})
+
+
+def _student_cut(node: Layers) -> str:
+    """The picture is doubled first, as the trunk was trained on far larger ones."""
+    doubled = node("Resize", "picture", "", np.array([1.0, 1, 2, 2]), mode="linear")
+    maps = node("Add", mobilenet.trunk(node, doubled), np.array(_TRUNK_REACH))
+    maps = node("Mul", maps, np.array(CUT_TOP / (2 * _TRUNK_REACH)))
+    maps = node("Clip", maps, np.array(0.0), np.array(CUT_TOP))
+    return node("Transpose", maps, perm=(0, 2, 3, 1))
+
+
+def _student(node: Layers) -> None:
+    """Each cell has weights of its own. A map's mean is the sum of its cells' votes."""
+    rows, columns, channels = STUDENT_CUT_SHAPE
+    cells, head = rows * columns, node.weights["head.weight"]
+    # Votes are counted from the middle of the cut's range, or a map would mostly show that.
+    middle = np.array(CUT_TOP / 2)
+    centred = node.reshape(node("Sub", _student_cut(node), middle), cells, 1, channels)
+    bias = node.weights["head.bias"] + middle * head.sum(axis=(0, 1))
+    votes = node("Add", node("MatMul", centred, cells * head), bias)
+    maps = node("Transpose", votes, perm=(1, 2, 0))
+    node("Reshape", maps, np.array([1, len(bias), rows, columns]), name="class_maps")
+
+
+def _resnet(node: Layers, architecture: ActivityArchitecture) -> None:
     stem = _convolution(node, _local_contrast(node, "picture"), "extractor", 1, stride=2)
     maps, index = _blocks(node, node("Relu", stem), "extractor", 4, stride=2)
     maps = _convolution(node, maps, "extractor", index)
@@ -20,9 +65,6 @@ def write_graph(architecture: ActivityArchitecture, weights: Weights) -> bytes:
         maps, index = _blocks(node, maps, "server", 0, stride=1)
         head = f"server.{index}"
     node.convolution(maps, head, name="class_maps")
-    width, height = architecture.size
-    outputs = {"class_maps": (1, len(architecture.classes), *CUT_SHAPE[:2])}
-    return node.finish({"picture": (1, 3, height, width)}, outputs)
 
 
 def _convolution(node: Layers, maps: str, parent: str, index: int = 0, stride: int = 1) -> str:

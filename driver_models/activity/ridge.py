@@ -4,20 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driver_models.datasets.images import Indices
 from foreglance_export.runner import Floats
 
-PENALTY = 0.5  # beside features whose mean squared length is 1
-_LOGIT_SCALE = 10.0  # from outputs between 0 and 1
 _MOST_STEPS, _SOLVED = 300, 1e-6
 
 
 def fit_head(
-    features: Sequence[Floats], shares: Sequence[float], labels: Indices, classes: int
+    features: Sequence[Floats], shares: Sequence[float], targets: Floats, penalty: float
 ) -> tuple[list[Floats], Floats]:
     """For each of `features` (images × cells × channels), cells × channels × classes; and a bias.
 
-    It changes `features`, as a copy would double the memory.
+    `targets` are images × classes. The `penalty` is beside features whose mean squared length is
+    1. It changes `features`, as a copy would double the memory.
     """
     shares = shares[: len(features)]
     means = [each.mean(axis=0) for each in features]
@@ -27,17 +25,16 @@ def fit_head(
         whiteners.append(_whitener(each, share / sum(shares)))
         for image in each:
             image[:] = image @ whiteners[-1]
-    targets = np.eye(classes, dtype=np.float32)[labels]
     rows = [each.reshape(len(each), -1) for each in features]
-    duals = _solve(rows, targets - targets.mean(axis=0))
+    duals = _solve(rows, targets - targets.mean(axis=0), penalty)
     heads = [
-        _LOGIT_SCALE * whitener @ (flat.T @ duals).reshape(*mean.shape, classes)
+        whitener @ (flat.T @ duals).reshape(*mean.shape, -1)
         for whitener, flat, mean in zip(whiteners, rows, means, strict=True)
     ]
     at_mean = sum(
         np.einsum("pc,pck->k", mean, head) for mean, head in zip(means, heads, strict=True)
     )
-    return heads, _LOGIT_SCALE * targets.mean(axis=0) - at_mean
+    return heads, targets.mean(axis=0) - at_mean
 
 
 def _whitener(centred: Floats, share: float) -> Floats:
@@ -49,14 +46,14 @@ def _whitener(centred: Floats, share: float) -> Floats:
     return np.asarray(directions * np.sqrt(share / damped / squared_length), np.float32)
 
 
-def _solve(rows: Sequence[Floats], targets: Floats) -> Floats:
-    """(X Xᵀ + PENALTY) a = targets, by conjugate gradients: time and memory stay linear in X."""
+def _solve(rows: Sequence[Floats], targets: Floats, penalty: float) -> Floats:
+    """(X Xᵀ + penalty) a = targets, by conjugate gradients: time and memory stay linear in X."""
     solution, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
     error = first = (residual**2).sum(axis=0)
     for _ in range(_MOST_STEPS):
         if (error <= _SOLVED * first).all():
             break
-        moved = PENALTY * direction + sum(each @ (direction.T @ each).T for each in rows)
+        moved = penalty * direction + sum(each @ (direction.T @ each).T for each in rows)
         step = error / np.maximum((direction * moved).sum(axis=0), 1e-30)
         solution += step * direction
         residual -= step * moved

@@ -22,7 +22,7 @@ cv2.setNumThreads(0)  # its threads would spin on torch's cores, for pictures to
 _BATCH, _SMOOTHING, _WEIGHT_DECAY = 64, 0.1, 0.1
 
 # For some of the examples: the network's input, and a teacher's logits if there is one.
-Lesson = Callable[[Indices], tuple[Tensor, Tensor | None]]
+Batches = Callable[[Indices], tuple[Tensor, Tensor | None]]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def transfer_loss(
 def fit(
     network: nn.Module,
     labels: Indices,
-    lesson: Lesson,
+    batch_of: Batches,
     schedule: Schedule,
     random: np.random.Generator,
     advance: Callable[[float], None] = lambda _: None,
@@ -97,7 +97,7 @@ def fit(
     for epoch in range(schedule.epochs):
         for step, chosen in enumerate(np.array_split(random.permutation(len(labels)), batches), 1):
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * warm_cosine(next(places))
-            inputs, taught = lesson(chosen)
+            inputs, taught = batch_of(chosen)
             optimiser.zero_grad()
             loss = transfer_loss(
                 network(inputs).mean(dim=(2, 3)), targets[chosen], taught, schedule.temperature
@@ -119,7 +119,7 @@ def fit_images(
     """`taught` has a teacher's logits for each of the images."""
     varied: Callable[[Indices], Pixels] = Augmenter(images, random, schedule.variation)
 
-    def lesson(chosen: Indices) -> tuple[Tensor, Tensor | None]:
+    def batch_of(chosen: Indices) -> tuple[Tensor, Tensor | None]:
         return as_input(varied(chosen)), None if taught is None else taught[chosen]
 
-    fit(network, images.labels, lesson, schedule, random, advance)
+    fit(network, images.labels, batch_of, schedule, random, advance)

@@ -77,7 +77,7 @@ def read_images(source: Path, size: tuple[int, int]) -> ImageSet:
                 f"{source}: has {len(found)} class folders; the most is {MOST_CLASSES}"
             )
         pixels = np.empty((len(paths), size[1], size[0], 3), np.uint8)
-        subjects, upright = {}, {}
+        subjects, wide = {}, {}
         with progress_bar("Reading images", len(paths)) as advance:
             for index, path in enumerate(paths):
                 advance(index)
@@ -87,12 +87,13 @@ def read_images(source: Path, size: tuple[int, int]) -> ImageSet:
                     continue
                 try:
                     with files[path]() as file:
-                        pixels[index], upright[index] = _decode(file, size)
+                        pixels[index], wide[index] = _decode(file, size)
                     subjects[index] = entries.get(label) or UNKNOWN
                 except Exception as error:  # each of Pillow's decoders fails in its own way
                     skip(path, f"not a usable image ({str(error).partition(' <')[0]})")
-        usual = max((True, False), key=list(upright.values()).count)
-        for index in (index for index in upright if upright[index] not in (None, usual)):
+        shapes = list(wide.values())
+        usual = shapes.count(True) >= shapes.count(False)
+        for index in (index for index in wide if wide[index] not in (None, usual)):
             skip(paths[index], "turned on its side, with no EXIF tag that says which way")
             del subjects[index]
         if not subjects:

@@ -91,10 +91,13 @@ class ImageStore:
         kept = self.census().newest
         random = np.random.default_rng(kept)
         for rgb, label in zip(images.pixels, images.labels, strict=True):
-            place = len(labels)
-            if place == most:
-                place = random.choice(np.flatnonzero(labels == np.bincount(labels).argmax()))
-            pixels[place : place + 1], labels[place : place + 1] = [rgb], [label]
+            if len(labels) < most:
+                pixels.append(rgb)
+                labels.append(label)
+            else:
+                commonest = np.bincount(labels).argmax()
+                place = random.choice(np.flatnonzero(np.equal(labels, commonest)))
+                pixels[place], labels[place] = rgb, label
         notes = {"classes": json.dumps(images.classes), _KEPT: str(kept + len(images))}
         content = safetensors.numpy.save(
             {_KEY: np.stack(pixels), "labels": np.array(labels)}, notes

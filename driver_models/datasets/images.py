@@ -40,7 +40,8 @@ class ImageSet:
 
     def labelled_as(self, classes: Sequence[str]) -> "ImageSet":
         """The same images, numbered by a model's classes."""
-        for name in (name for name in self.classes if name not in classes):
+        if lacking := [name for name in self.classes if name not in classes]:
+            name = lacking[0]
             hint = did_you_mean(name, classes) or f"; it has {', '.join(classes)}"
             raise InputError(f"the images have the class {name}, which the model lacks{hint}")
         numbers = np.array([classes.index(name) for name in self.classes])

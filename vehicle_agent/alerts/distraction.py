@@ -50,7 +50,7 @@ class ActivitySmoother:
             agreed = count >= BEGINS_AT_SHARE * len(frames) and t - start >= SHORTEST_S
             if current and current.activity == seen:
                 current = replace(current, end=t)
-            elif agreed and name == seen != UNSURE:
+            elif agreed and name == seen and name != UNSURE:
                 self.risk = seen_risk or risk(name)
                 current = None if self.risk == "none" else Activity(name, start, t)
         self._current = current
@@ -60,7 +60,10 @@ class ActivitySmoother:
 def follow(activities: list[Activity], latest: Activity) -> bool:
     """Keeps a list up to date with the activity under way. True if that is a new one."""
     new = not activities or replace(activities[-1], end=latest.end) != latest
-    activities[len(activities) - (not new) :] = [latest]
+    if new:
+        activities.append(latest)
+    else:
+        activities[-1] = latest
     return new
 
 

@@ -8,6 +8,8 @@ from typing import Literal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from driver_models.activity.bundle import ActivityBundle
+from driver_models.activity.student import untrained_student
 from driver_models.pretrained import SIGLIP, WEIGHTS, Pretrained, sha256_of
 from foreglance.documents import Document, read_json
 from foreglance.errors import InputError
@@ -42,6 +44,7 @@ class GeneralFolder:
     def __init__(self, models: Path) -> None:
         """It lies beside the face networks in `models`, and travels with them."""
         self.path = models / "distraction"
+        self.student = self.path / "student"  # the untrained small network's bundle
 
     @property
     def exists(self) -> bool:
@@ -68,8 +71,14 @@ class GeneralFolder:
 
     def prepare(self, model: Pretrained = SIGLIP) -> None:
         """Downloads nothing if the folder is whole and of this revision."""
-        if self._holds(model):
-            return
+        if not self._holds(model):
+            self._convert(model)
+        try:
+            ActivityBundle.load(self.student)
+        except InputError:
+            untrained_student(_OFFLINE).save(self.student)
+
+    def _convert(self, model: Pretrained) -> None:
         from foreglance_export.siglip import image_graph
 
         log.info("Preparing the general model in %s from %s (1.5 GB, once).", self.path, model.name)

@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from driver_models.activity.student import untrained_student
 from driver_models.intention.bundle import STARTER
-from driver_models.sealed import MANIFEST
 from fleet_link.settings import read_link
 from foreglance.errors import InputError
+from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.live.config import Config
+from vehicle_agent.perception.face_networks import default_folder
 from vehicle_agent.serving.go_live import Policy
 
 
@@ -23,17 +23,9 @@ def policies_of(config: Config, from_scratch: bool = False) -> dict[str, Policy]
             configured=activity.model, in_fleet=in_fleet, heavy=activity.server_network
         )
     elif config.distraction.keep_images:
-        policies["activity"] = Policy(configured=_untrained_student(config), in_fleet=in_fleet)
+        general = GeneralFolder(config.face_networks or default_folder())
+        policies["activity"] = Policy(configured=general.student, in_fleet=in_fleet)
     return policies
-
-
-def _untrained_student(config: Config) -> Path:
-    folder = config.state_dir / "untrained-student"
-    with suppress(OSError):  # the model's slot reports it
-        if not (folder / MANIFEST).exists():
-            config.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            untrained_student().save(folder)
-    return folder
 
 
 def policies_on_disk(config: Config) -> dict[str, Policy]:

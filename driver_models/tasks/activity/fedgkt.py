@@ -4,7 +4,6 @@ A vehicle needs the server's network to score it, so it works out the server's l
 images instead of being sent them.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,13 +23,11 @@ from driver_models.activity.training import (
 )
 from driver_models.activity.upload import Upload, own_part
 from driver_models.datasets.images import ImageSet, Indices
-from driver_models.federated.averaging import bounded
 from driver_models.federated.rounds import Round
 from driver_models.networks import load_into, weights_of
 from driver_models.tasks.activity.plan import ActivityPlan
 from driver_models.weights import Weights
 
-MOST_SAMPLES = 200_000  # that the server trains on in a round
 _VARIATION = 0.2  # a vehicle takes too few steps to learn from more
 
 
@@ -66,26 +63,17 @@ def upload_of(network: ActivityNetwork, images: ImageSet) -> Upload:
     return Upload(torch.cat(features).numpy(), torch.cat(logits).numpy(), images.labels)
 
 
-def train_on_server(
-    plan: ActivityPlan, shared: Weights, uploads: Sequence[Upload], number: int
-) -> Weights:
-    """Equation 3. No vehicle gives more samples than the round's median."""
+def train_on_server(plan: ActivityPlan, shared: Weights, pool: Upload, number: int) -> Weights:
+    """Equation 3."""
     random = np.random.default_rng(Round(number, "server").seed)
-    counts = bounded([len(each.labels) for each in uploads])
-    most = max(MOST_SAMPLES // len(uploads), 1)
-    kept = [
-        each[random.permutation(len(each.labels))[: min(int(count), most)]]
-        for each, count in zip(uploads, counts, strict=True)
-    ]
-    pool = Upload(*map(np.concatenate, zip(*(vars(each).values() for each in kept), strict=True)))
     taught = torch.tensor(pool.logits, device=device()).float()
 
-    def lesson(chosen: Indices) -> tuple[Tensor, Tensor]:
+    def batch_of(chosen: Indices) -> tuple[Tensor, Tensor]:
         return as_input(pool.features[chosen]), taught[chosen]
 
     network = assemble(plan, shared)
     schedule = replace(_schedule(plan, number), epochs=2 * plan.epochs)  # a server has the power
-    fit(network.server, pool.labels, lesson, schedule, random)
+    fit(network.server, pool.labels, batch_of, schedule, random)
     return weights_of(network)
 
 

@@ -23,7 +23,7 @@ class ActivityPlan(TaskPlan):
 
     @classmethod
     def continuing(cls, manifest: ActivityManifest) -> "ActivityPlan":
-        own_images = [] if manifest.architecture.view else [FLEET_IMAGES]  # a student has its own
+        own_images = [] if manifest.architecture.trunk else [FLEET_IMAGES]  # a student has its own
         sources = tuple(dict.fromkeys([*manifest.training_data, *own_images]))
         own = manifest.architecture.model_copy(update={"server": False})
         return cls(architecture=own, training_data=sources)
@@ -34,4 +34,5 @@ class ActivityPlan(TaskPlan):
 
     def using(self, method: str) -> "ActivityPlan":
         named = None if method.startswith("fedgkt") else method
-        return self.model_copy(update={"method": named, "averaged": method == "fedgkt-averaged"})
+        averaged = method == "fedgkt-averaged" and not self.architecture.trunk
+        return self.model_copy(update={"method": named, "averaged": averaged})

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+from driver_models.activity.architecture import CUT_SHAPE
 from driver_models.activity.upload import Upload, bytes_per_image, own_part
 from driver_models.datasets.images import ImageSet
 from driver_models.federated.rounds import Accepted, Federation, Personal, Round, Strategy, Trained
 from driver_models.tasks.activity.plan import ActivityPlan
+from driver_models.tasks.activity.pool import Pool
 from driver_models.weights import Weights, encode_weights
+
+MOST_SAMPLES = 200_000  # that the server trains on in a round
 
 
 class FedAvg(Strategy[ActivityPlan, ImageSet]):
@@ -72,12 +76,19 @@ class FedGKT(Strategy[ActivityPlan, ImageSet]):
     ) -> Weights:
         from driver_models.tasks.activity.fedgkt import train_on_server
 
-        pairs = zip(accepted, contents, strict=True)
-        parts = [_parts(plan, shared, each.samples, content) for each, content in pairs]
-        uploads, weights = zip(*parts, strict=True)
+        pool = Pool(accepted, MOST_SAMPLES, number)
+
+        def pool_features(each: Accepted, content: bytes) -> bytes:
+            upload, weights = _parts(plan, shared, each.samples, content)
+            pool.add(upload)
+            return weights
+
+        weights = map(pool_features, accepted, contents)  # one upload at a time
         if plan.averaged:
             shared = shared | super().aggregate(plan, own_part(shared), number, accepted, weights)
-        return train_on_server(plan, shared, uploads, number)
+        else:
+            list(weights)  # all empty, but reading them fills the pool
+        return train_on_server(plan, shared, pool.joined(), number)
 
 
 def _weight_bytes(plan: ActivityPlan, shared: Weights) -> int:
@@ -88,5 +99,6 @@ def _parts(
     plan: ActivityPlan, shared: Weights, samples: int, content: bytes
 ) -> tuple[Upload, bytes]:
     seam = max(len(content) - _weight_bytes(plan, shared), 0)
-    upload = Upload.decode(content[:seam], samples, len(plan.classes), plan.architecture.paper_cut)
+    cut = None if plan.architecture.paper_cut else CUT_SHAPE
+    upload = Upload.decode(content[:seam], samples, len(plan.classes), cut)
     return upload, content[seam:]

@@ -1,4 +1,4 @@
-"""A ResNet-8 on each unit, trained on its driver's images and across the fleet by FedGKT."""
+"""A small network on each unit, trained on its driver's images and across the fleet by FedGKT."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +12,7 @@ from driver_models.datasets.images import ImageSet
 from driver_models.federated.rounds import Strategy
 from driver_models.tally import Tally
 from driver_models.tasks.activity.plan import ActivityPlan
+from driver_models.tasks.activity.self_taught import StudentFedGKT
 from driver_models.tasks.activity.strategies import FedAvg, FedGKT, LocalOnly
 from driver_models.tasks.base import Task
 from driver_models.weights import Weights
@@ -57,6 +58,8 @@ class ActivityTask(Task[ActivityPlan, ActivityBundle, ImageSet, ImageSet]):
         return split_held_out(self.store(folder).read().labelled_as(plan.classes))[1]
 
     def strategy(self, plan: ActivityPlan) -> Strategy[ActivityPlan, ImageSet]:
+        if plan.architecture.trunk:
+            return StudentFedGKT()  # alone, a unit only keeps the upload to itself
         return _STRATEGIES[plan.method or "fedgkt"]
 
     def read_plan(self, document: Mapping[str, Any]) -> ActivityPlan:
@@ -68,8 +71,12 @@ class ActivityTask(Task[ActivityPlan, ActivityBundle, ImageSet, ImageSet]):
     def first_model(
         self, bundle: ActivityBundle | None, method: str | None = None
     ) -> tuple[ActivityPlan, Weights, bool]:
-        """Every vehicle starts from the bundle's ResNet-8, which keeps their features alike."""
+        """Every vehicle starts from the bundle's network, which keeps their features alike."""
         plan, weights, _ = super().first_model(bundle, method)
+        if plan.architecture.trunk:
+            if plan.method:
+                raise InputError(f"a self-taught network learns by fedgkt, not {plan.method}")
+            return plan, weights, False
         if plan.method:
             return plan, own_part(weights), True
         with needs_extra("train", "Training on uploaded features"):
