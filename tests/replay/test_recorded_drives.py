@@ -68,7 +68,7 @@ def copied(recorded, tmp_path):
     return shutil.copytree(recorded[0], tmp_path / "drive")
 
 
-@pytest.mark.parametrize("processes", [0, 2])
+@pytest.mark.parametrize("processes", [0, 1, 2])
 def test_a_replay_equals_the_live_drive_at_every_tick(recorded, processes):
     drive, live = recorded
     replayed = list(replay_drive(drive, processes=processes).outcomes)

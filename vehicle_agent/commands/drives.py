@@ -106,7 +106,8 @@ def replay(
             log.warning("%s is a recorded drive, so the options for video have no effect.", source)
         if distraction:
             log.warning("%s has its own activities, so [distraction] has no effect.", source)
-        drive = replay_drive(source, model, backend, activity, settings, processes=2)
+        # With --out, this process has a core's work of its own.
+        drive = replay_drive(source, model, backend, activity, settings, processes=1 if out else 2)
     else:
         fields, readings = can_options.read(can) if can else ([], ())
         if road_map and "latitude_deg" not in fields:

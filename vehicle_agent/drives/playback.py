@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from driver_models.bundle import Bundle
-from driver_models.features.names import TICKS_PER_SECOND, WINDOW_TICKS
+from driver_models.features.names import FEATURES, TICKS_PER_SECOND, WINDOW_TICKS
 from driver_models.intention.predictor import Predictor
 from foreglance.errors import InputError
 from foreglance_export.runner import Loader
@@ -51,6 +51,7 @@ class Playback:
     ) -> None:
         self._drive, self._load, self._instead = drive, load, instead
         self._predictor = lru_cache(maxsize=4)(self._load_predictor)
+        self._earlier = np.empty(0, np.int64), np.empty((0, len(FEATURES)), np.float32)
         self._segments = map_ahead(self._read, drive.logs, processes)
         self._index = 0
 
@@ -76,15 +77,16 @@ class Playback:
         return self._drive.view(self._index)
 
     def _read(self, path: Path) -> tuple[TickTable, dict[int, Answer]]:
-        """Also answers each window that lies whole within the segment."""
-        table, answers = self._drive.table(path), {}
-        indices, span = table.indices, WINDOW_TICKS - 1
-        ends = indices[span:]
+        """Also answers each window that it has whole, with the end of the last that it read."""
+        table, answers, span = self._drive.table(path), {}, WINDOW_TICKS - 1
+        indices = np.concatenate([self._earlier[0], table.indices])
+        features = np.concatenate([self._earlier[1], table.features])
+        self._earlier, ends = (indices[-span:], features[-span:]), indices[span:]
+        models = table.models[len(table.models) - len(ends) :]
         due = (ends % TICKS_PER_SECOND == 0) & (ends - indices[: len(ends)] == span)
         for first in np.flatnonzero(due).tolist():
-            window = table.features[first : first + WINDOW_TICKS]
-            predictor = self._predictor(table.models[first + span])
-            answers[int(ends[first])] = answer_to(window, predictor)
+            window = features[first : first + WINDOW_TICKS]
+            answers[int(ends[first])] = answer_to(window, self._predictor(models[first]))
         return table, answers
 
     def _runs(self) -> Iterator[_Run]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import MISSING, Field, dataclass, fields
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -43,11 +43,13 @@ class TickTable:
             bits = self.numbers[name].view(np.int64)  # so that NaN equals NaN
             starts[1:] |= bits[1:] != bits[:-1]
         values = [self._values(name, field, starts) for name, field in named.items()]
-        records = np.fromiter(map(kind, *values), object, starts.sum())[starts.cumsum() - 1]
+        known = np.ones(len(starts), bool)
         for name, field in named.items():
             if field.default is MISSING:  # without it, there is no such record
-                records[np.isnan(self.numbers.get(name, np.nan))] = None
-        return cast(list[Any], records.tolist())
+                known &= ~np.isnan(self.numbers.get(name, np.nan))
+        made = zip(map(kind, *values), known[starts].tolist(), strict=False)
+        lengths = np.diff(np.flatnonzero(starts), append=len(starts)).tolist()
+        return chain.from_iterable(map(repeat, (r if ok else None for r, ok in made), lengths))
 
     def _values(self, name: str, field: Field[Any], rows: Any = slice(None)) -> Iterable[Any]:
         default = None if field.default is MISSING else field.default
