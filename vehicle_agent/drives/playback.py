@@ -68,7 +68,7 @@ class Playback:
 
     def predictions(self) -> Iterator[Prediction]:
         """Those of `outcomes`, without the work of deciding alerts."""
-        for ticks, predictor, answers, afresh in self._runs():
+        for ticks, predictor, answers, afresh in self._runs(unused=("look", "calibration")):
             if afresh:
                 forecaster = Forecaster()
             yield from filter(None, [forecaster.step(tick, predictor, answers) for tick in ticks])
@@ -89,10 +89,10 @@ class Playback:
             answers[int(ends[first])] = answer_to(window, self._predictor(models[first]))
         return table, answers
 
-    def _runs(self) -> Iterator[_Run]:
+    def _runs(self, unused: tuple[str, ...] = ()) -> Iterator[_Run]:
         changes, latest = [each.tick for each in self._drive.manifest.changes], -inf
         for path, (table, answers) in zip(self._drive.logs, self._segments, strict=True):
-            ticks, indices = checked_ticks(path, table), table.indices
+            ticks, indices = checked_ticks(path, table.without(unused)), table.indices
             models, starts = np.array(table.models, object), np.isin(indices, changes)
             starts[1:] |= (np.diff(indices) != 1) | (models[1:] != models[:-1])
             starts[::_LONGEST_RUN] = True

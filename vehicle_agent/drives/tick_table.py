@@ -1,7 +1,7 @@
 """A tick log as columns, and the ticks that they make. An unknown takes its field's default."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import MISSING, Field, dataclass, fields
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import MISSING, Field, dataclass, fields, replace
 from itertools import chain, repeat
 from typing import Any, cast
 
@@ -22,6 +22,12 @@ class TickTable:
     texts: dict[str, list[str | None]]  # by column
     numbers: dict[str, NDArray[np.float64]]  # by column, unless all are unknown. NaN is unknown
     damaged: bool  # rows were left out
+
+    def without(self, parts: Container[str]) -> "TickTable":
+        kept = {
+            name: each for name, each in self.numbers.items() if name.split(".")[0] not in parts
+        }
+        return replace(self, numbers=kept)
 
     def ticks(self) -> Iterator[Tick]:
         given = {"index": self.indices.tolist(), "features": self.features, "faults": self.faults}
