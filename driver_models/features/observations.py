@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
+FAR_EYE_HIDDEN = 0.45  # the sine of the yaw past which the nose is in the way
+
 # Rigid points that both trackers mark, as (68-point index, Face Mesh index).
 SHARED_LANDMARKS = {
     **{17: 70, 19: 105, 21: 107, 22: 336, 24: 334, 26: 300},  # brows

@@ -4,7 +4,6 @@ ONNX Runtime keeps tensors in a blocked layout only across convolutions, pooling
 addition. Any other operator costs two layout changes, so PReLU and padding are rewritten.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +13,14 @@ from numpy.typing import NDArray
 
 from foreglance_export import mediapipe_ops
 from foreglance_export.graph_builder import GraphBuilder
+from foreglance_export.tflite_passes import fill_channel_blocks, merge_branches, prune
 from foreglance_export.tflite_reader import Network, Operator, read_tflite
 
 
 def convert_tflite(content: bytes, outputs: Sequence[str]) -> bytes:
     """The part of the network that the named outputs need. It takes `image` as NCHW float32."""
-    return _Converter(read_tflite(content)).convert(outputs)
+    network = prune(read_tflite(content), outputs)
+    return _Converter(merge_branches(fill_channel_blocks(network))).convert()
 
 
 class _Converter:
@@ -30,7 +31,7 @@ class _Converter:
         self.node = GraphBuilder()
         self.names = {network.input: "image"}
         # Some tensors are held with channels negated; see `prelu`. Convolutions undo it for free.
-        self.signs: dict[int, NDArray[Any]] = defaultdict(lambda: np.ones(1))
+        self.signs = [np.ones(shape[-1:]) for shape in network.shapes]
         self.added_to: dict[int, int] = {}
         for operator in network.operators:
             if operator.kind == "ADD":
@@ -41,23 +42,17 @@ class _Converter:
             if operator.kind not in ("CONV_2D", "DEPTHWISE_CONV_2D", "ADD")
         }
 
-    def convert(self, outputs: Sequence[str]) -> bytes:
+    def convert(self) -> bytes:
         network = self.network
-        needed = {network.outputs[name] for name in outputs}
-        for operator in reversed(network.operators):
-            if operator.output in needed:
-                needed.update(operator.inputs)
         for operator in network.operators:
-            if operator.output not in needed:
-                continue
             if getattr(operator.options, "FusedActivationFunction", int)():
                 raise NotImplementedError(f"{operator.kind} with a fused activation")
             translate = getattr(self, operator.kind.lower())
             self.names[operator.output] = translate(operator, self.names[operator.inputs[0]])
-        for name in outputs:
-            self.node("Identity", self.channels_last(network.outputs[name]), name=name)
+        for name, index in network.outputs.items():
+            self.node("Identity", self.channels_last(index), name=name)
         batch, height, width, channels = network.shapes[network.input]
-        shapes = {name: network.shapes[network.outputs[name]] for name in outputs}
+        shapes = {name: network.shapes[index] for name, index in network.outputs.items()}
         return self.node.finish({"image": (batch, channels, height, width)}, shapes)
 
     def channels_last(self, index: int) -> str:
@@ -81,9 +76,15 @@ class _Converter:
     def conv_2d(self, operator: Operator, source: str) -> str:
         kernel, bias = (self.network.constants[index] for index in operator.inputs[1:])
         window = self.window(operator, kernel.shape[1:3])
-        signs = self.signs[operator.output] = self.signs[self.added_to.get(operator.output, -1)]
-        kernel = kernel * self.signs[operator.inputs[0]] * signs.reshape(-1, 1, 1, 1)
-        return self.node("Conv", source, kernel.transpose(0, 3, 1, 2), bias * signs, **window)
+        signs = self.signs[operator.output] = self.signs[
+            self.added_to.get(operator.output, operator.output)
+        ]
+        signs_in = self.signs[operator.inputs[0]].reshape(-1, 1, 1, 1, kernel.shape[3])
+        kernel = (kernel.reshape(operator.groups, -1, *kernel.shape[1:]) * signs_in).reshape(
+            kernel.shape
+        )
+        kernel = kernel.transpose(0, 3, 1, 2) * signs.reshape(-1, 1, 1, 1)
+        return self.node("Conv", source, kernel, bias * signs, group=operator.groups, **window)
 
     def depthwise_conv_2d(self, operator: Operator, source: str) -> str:
         kernel, bias = (self.network.constants[index] for index in operator.inputs[1:])
@@ -115,9 +116,20 @@ class _Converter:
 
     def pad(self, operator: Operator, source: str) -> str:
         """These networks pad only channels, at the end."""
-        shapes = self.network.shapes
-        widen = np.eye(shapes[operator.output][3], shapes[operator.inputs[0]][3], dtype=np.float32)
-        return self.node("Conv", source, widen[:, :, None, None])
+        shapes, groups = self.network.shapes, operator.groups
+        before, after = shapes[operator.inputs[0]][3], shapes[operator.output][3]
+        if before == after:
+            return source
+        widen = np.tile(np.eye(after // groups, before // groups), (groups, 1))
+        return self.node("Conv", source, widen[:, :, None, None], group=groups)
+
+    def take_groups(self, operator: Operator, source: str) -> str:
+        width = self.network.shapes[operator.output][3] // len(operator.options)
+        channels = np.add.outer(np.multiply(operator.options, width), np.arange(width))
+        return self.node("Gather", source, channels.ravel(), axis=1)
+
+    def take_crop(self, operator: Operator, source: str) -> str:
+        return self.node("Gather", source, np.array(operator.options))
 
     def relu(self, _: Operator, source: str) -> str:
         return self.node("Relu", source)
@@ -146,11 +158,13 @@ class _Converter:
         return source
 
     def landmarks2transformmatrix(self, operator: Operator, source: str) -> str:
-        return mediapipe_ops.crop_around_landmarks(self.node, source, operator.options)
+        return mediapipe_ops.crops_around_landmarks(self.node, source, operator.options)
 
     def transformtensorbilinear(self, operator: Operator, source: str) -> str:
-        sizes = (self.network.shapes[index][1:3] for index in (operator.inputs[0], operator.output))
-        return mediapipe_ops.sample_crop(self.node, source, self.names[operator.inputs[1]], *sizes)
+        shapes = (self.network.shapes[index][1:] for index in (operator.inputs[0], operator.output))
+        return mediapipe_ops.sample_crops(
+            self.node, source, self.names[operator.inputs[1]], *shapes
+        )
 
     def transformlandmarks(self, operator: Operator, source: str) -> str:
         return mediapipe_ops.uncrop_landmarks(self.node, source, self.names[operator.inputs[1]])

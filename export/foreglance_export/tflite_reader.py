@@ -22,6 +22,7 @@ class Operator:
     inputs: list[int]
     output: int
     options: Any
+    groups: int = 1  # of channels, each with its own weights
 
 
 @dataclass(frozen=True)

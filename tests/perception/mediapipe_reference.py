@@ -14,6 +14,7 @@ MODULES = Path(mediapipe.__file__).parent / "modules"
 DETECTOR = {0: "regressors", 1: "classificators"}
 MESH = {
     0: "output_mesh_identity",
+    1: "output_lips",
     2: "output_left_eye",
     3: "output_right_eye",
     4: "output_left_iris",

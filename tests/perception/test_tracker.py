@@ -1,20 +1,25 @@
 import zipfile
+from functools import cache
 
 import cv2
 import numpy as np
 import pytest
 
 from driver_models.features.pose import angles_of
+from foreglance_export.runner import load_on_cpu
 from vehicle_agent.perception.flow import MeshFlow
+from vehicle_agent.perception.mesh import MeshNetwork
 from vehicle_agent.perception.tracker import FaceTracker
 from vehicle_agent.sensors.picture import Picture
 from vehicle_agent.sensors.video import VideoFile
 from vehicle_agent.synthetic.driver import Pose, Seat, render_cabin
 
+load = cache(load_on_cpu)
+
 
 class Cabin:
     def __init__(self, graphs, side="auto"):
-        self.tracker, self.t = FaceTracker(graphs, side=side), 0.0
+        self.tracker, self.t = FaceTracker(graphs, load, side), 0.0
 
     def watch(self, occupants, seconds=0.2, through=lambda image: image):
         """The face in each frame."""
@@ -77,13 +82,28 @@ def test_flow_follows_a_face_whose_chin_is_off_the_picture(graphs):
     def picture(x):
         return Picture.from_rgb(render_cabin(640, 480, {Seat(x, 0.915, 0.4): Pose()}))
 
-    tracker = FaceTracker(graphs)
+    tracker = FaceTracker(graphs, load)
     before = tracker.track(0, picture(0.5))
     carried = MeshFlow(picture(0.5), tracker.mesh).follow(picture(0.51))
     assert before and tracker.mesh.points[:, 1].max() > 500
     assert (carried.points - tracker.mesh.points)[:, :2].mean(axis=0) == pytest.approx(
         (6.4, 0), abs=0.7
     )
+
+
+def test_flow_carries_real_fast_turns_close_to_what_the_network_reads(data, graphs):
+    tracker, network = (
+        FaceTracker(graphs, load),
+        MeshNetwork(load("face_mesh", graphs["face_mesh"])),
+    )
+    errors_deg, carried = [], []
+    for t, picture in VideoFile(data / "video/face_turns_small.gif"):
+        tracker.track(t, picture)
+        fitted = network.fit(picture, tracker.mesh.region)
+        errors_deg.append(abs(angles_of(tracker.mesh.rotation)[0] - angles_of(fitted.rotation)[0]))
+        carried.append(tracker.mesh.eyes is None)
+    assert np.mean(carried) > 0.5
+    assert np.mean(errors_deg) < 2.5
 
 
 def test_a_knocked_camera_finds_the_driver_again(graphs):
@@ -105,13 +125,13 @@ def test_a_knocked_camera_finds_the_driver_again(graphs):
     ],
 )
 def test_real_faces_are_found_and_roads_are_not_faces(data, graphs, video, least, most):
-    tracker = FaceTracker(graphs)
+    tracker = FaceTracker(graphs, load)
     found = [tracker.track(*frame) is not None for frame in VideoFile(data / "video" / video)]
     assert least <= np.mean(found) <= most
 
 
 def test_real_side_views_are_mostly_found(data, graphs):
-    tracker, found = FaceTracker(graphs), []
+    tracker, found = FaceTracker(graphs, load), []
     with zipfile.ZipFile(data / "statefarm_640x480_sample.zip") as archive:
         for number, name in enumerate(
             sorted(n for n in archive.namelist() if n.endswith(".jpg"))[::3]
@@ -120,3 +140,20 @@ def test_real_side_views_are_mostly_found(data, graphs):
             cropped = image[number % 2 * 2 :, :, ::-1].copy()  # a new size is a new camera
             found.append(tracker.track(number, Picture.from_rgb(cropped)) is not None)
     assert np.mean(found) > 0.7
+
+
+def test_real_yawns_are_read_as_wide_mouths(data, graphs):
+    """The mesh without the lips' network reads half of these under 0.36."""
+    with zipfile.ZipFile(data / "yawn_stills.zip") as archive:
+        names = sorted(
+            n for n in archive.namelist() if n.startswith("yawn/") and n.endswith(".jpg")
+        )
+        images = [
+            cv2.imdecode(np.frombuffer(archive.read(n), np.uint8), cv2.IMREAD_COLOR)
+            for n in names[::9]
+        ]
+    faces = [
+        FaceTracker(graphs, load).track(0, Picture.from_rgb(each[..., ::-1].copy()))
+        for each in images
+    ]
+    assert np.mean([face.mouth_openness > 0.36 for face in faces]) >= 0.85

@@ -6,9 +6,10 @@ from driver_models.features.look import Look
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.alerts.timers import Spell
 
-GAPING, WIDE_MOUTH, STILL_OPEN = 0.55, 0.36, 0.2  # the gap between the lips, in mouth widths
+# The gap between the lips, in mouth widths.
+GAPING, GAPING_WITH_NARROW_EYES, WIDE_MOUTH, STILL_OPEN = 0.7, 0.55, 0.36, 0.2
 YAWN_S = 2.2
-STRAINED_TICKS = 15  # of a gape or of narrowed eyes, which speech and laughter seldom have
+STRAINED_TICKS = 25  # of a gape, which speech and laughter seldom have
 LONGEST_YAWN_S = 8.0  # a mouth that hangs open for longer is a sleeper's
 AFTER_YAWN_S = 0.6  # the eyes open a little later than the mouth closes
 
@@ -31,7 +32,7 @@ class YawnWatch:
         if wide_s and open_s < LONGEST_YAWN_S and shut_s < settings.microsleep_s:
             self.excused_until = t + AFTER_YAWN_S
         narrow = look is not None and look.eye_openness is not None and look.eye_openness < 0.5
-        strained = mouth > GAPING or (narrow and mouth > WIDE_MOUTH)
+        strained = mouth > (GAPING_WITH_NARROW_EYES if narrow else GAPING)
         self._strained_ticks = self._strained_ticks + strained if wide_s else 0
         sure = open_s >= YAWN_S and self._strained_ticks >= STRAINED_TICKS
         return sure and t <= self.excused_until

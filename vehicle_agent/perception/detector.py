@@ -1,8 +1,7 @@
 """Finds faces with BlazeFace, which sees only those that fill about a sixth of its input."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from math import atan2, ceil, dist, exp
+from math import atan2, dist, exp
 
 import numpy as np
 
@@ -55,23 +54,3 @@ class FaceDetector:
             if len(found) == _MOST_FACES:
                 break
         return found
-
-
-def search_tiles(width: float, height: float) -> list[Region]:
-    """Overlapping squares, largest first, that find faces down to a sixteenth of the short side."""
-    short, long = sorted((width, height))
-    tiles = [Region(width / 2, height / 2, long)]
-    for size in (max(short, long / 4), max(short, long / 4) / 2):
-        if size < 0.9 * long:
-            tiles += [
-                Region(x, y, size) for y in _centres(height, size) for x in _centres(width, size)
-            ]
-    return tiles
-
-
-def _centres(length: float, size: float) -> Iterator[float]:
-    steps = ceil((length - size) / (0.7 * size))
-    if steps <= 0:
-        yield length / 2
-    else:
-        yield from (size / 2 + (length - size) * step / steps for step in range(steps + 1))

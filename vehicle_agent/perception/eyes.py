@@ -11,17 +11,18 @@ from math import asin, atan2, cos, degrees, hypot, radians, sqrt
 import cv2
 import numpy as np
 
+from driver_models.features.observations import FAR_EYE_HIDDEN
 from foreglance_export.runner import Floats
 from vehicle_agent.perception.mesh import Mesh
 from vehicle_agent.sensors.picture import Picture, Pixels, Region
 
 MIN_EYE_WIDTH_PX = 10
-_FAR_EYE_HIDDEN = 0.45  # the sine of the yaw past which the nose is in the way
 _EYEBALL_RADIUS = 0.4  # in eye widths
 _SHUT = 0.12  # below this openness, the iris is a guess
 _CORNERS = np.array([[33, 133], [362, 263]])  # of the right eye and the left, in picture order
 _SIDE, _EYE_WIDTH = 32, 25.6  # of a patch round one eye, in its pixels
 _IRIS_SIGMA = 3.0
+_THIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _OPENING = np.s_[11:21, 8:24]  # where in the patch the iris can be
 _LIDS = np.s_[8:24, 4:28]
 _BELOW_EYE = np.s_[19:28, 6:26]
@@ -89,7 +90,7 @@ def _lids_and_iris(mesh: Mesh, eyes: Floats, eye: int) -> tuple[float, float, fl
     side = 1 - 2 * eye
     outer, lower, inner, upper, iris = (complex(x, y) for x, y in eyes[eye].tolist())
     span = side * (inner - outer)  # towards the driver's left
-    if abs(span) < MIN_EYE_WIDTH_PX or -side * mesh.rotation[0, 2] >= _FAR_EYE_HIDDEN:
+    if abs(span) < MIN_EYE_WIDTH_PX or -side * mesh.rotation[0, 2] >= FAR_EYE_HIDDEN:
         return None
     offset = (iris - (outer + inner) / 2) / span / _EYEBALL_RADIUS
     # A turned eye looks narrower, but no taller.
@@ -130,15 +131,18 @@ _ACROSS = _FILTERS[:, _OPENING[1]].transpose(0, 2, 1).copy()
 
 
 def _iris_contrast(patches: Collection[Pixels]) -> float:
-    """The strongest dark, round spot: the Hessian's lesser eigenvalue, over the brightness.
+    """The strongest dark, round spot: the Hessian's lesser eigenvalue, over the range of shades.
 
-    Lashes and the rims of glasses are lines, along which that eigenvalue is 0.
+    Glints are first cut down, and thin lines are closed over: lashes, and the rims of glasses.
     """
     total = 0.0
     for patch in patches:
-        xx, xy, yy = _DOWN @ patch.astype(np.float32) @ _ACROSS
-        lesser = (xx + yy - np.hypot(xx - yy, 2 * xy)).max() / 2
-        total += max(float(lesser), 0) / (cv2.mean(patch)[0] + 5)
+        skin, darkest = cv2.mean(patch)[0], cv2.minMaxLoc(patch)[0]
+        matt = cv2.threshold(patch, skin, 255, cv2.THRESH_TRUNC)[1]
+        plain = cv2.morphologyEx(matt, cv2.MORPH_CLOSE, _THIN)
+        xx, xy, yy = _DOWN @ plain.astype(np.float32) @ _ACROSS
+        lesser = cv2.minMaxLoc(xx + yy - cv2.magnitude(xx - yy, xy + xy))[1] / 2
+        total += max(lesser, 0) / (skin - darkest + 5)
     return total / len(patches)
 
 

@@ -34,11 +34,17 @@ _EYE_OUTPUTS = ("output_left_eye", "output_left_iris", "output_right_eye", "outp
 NETWORKS = {
     "face_detector": (_DETECTOR, ("regressors", "classificators")),
     "face_mesh": (_MESH, _MESH_OUTPUTS),
-    # The same mesh, and the eye and iris networks that branch from its first layers.
-    "face_mesh_iris": (_MESH, _MESH_OUTPUTS + _EYE_OUTPUTS),
+    # The same mesh, and the networks for lids, irises and lips that branch from its first layers.
+    "face_mesh_iris": (_MESH, (*_MESH_OUTPUTS, *_EYE_OUTPUTS, "output_lips")),
 }
 _INDEX, _STAMP = "face_networks.json", "converter.sha256"
-_CONVERTER = ("from_tflite.py", "graph_builder.py", "mediapipe_ops.py", "tflite_reader.py")
+_CONVERTER = (
+    "from_tflite.py",
+    "graph_builder.py",
+    "mediapipe_ops.py",
+    "tflite_passes.py",
+    "tflite_reader.py",
+)
 
 
 class _Index(Document):

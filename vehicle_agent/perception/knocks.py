@@ -18,6 +18,7 @@ _SAME_SCENE = 0.5  # a correlation of edges, which a change of light leaves in p
 _SIDE = 256
 _KNOCK_SHIFT, _KNOCK_ROLL_DEG = 0.05, 6.0  # the shift is in picture widths
 _FEWEST_MATCHES = 10
+_LEAST_CABIN = 0.1  # of the scene; in a close-up, what is left round the driver is hair
 _LEAST_SPREAD = 0.33  # of the picture; less may be one person, or one window
 
 Shift = tuple[float, float, float]  # x, y and roll
@@ -57,11 +58,14 @@ def _edges(picture: Picture) -> Floats:
 
 def _shift(before: Picture, after: Picture, face: Region | None) -> Shift | None:
     """How the cabin has moved, if corners across the picture agree on it."""
-    finder = cv2.ORB.create(500, nlevels=1, edgeThreshold=16, fastThreshold=8)
-    (old, old_marks), (new, new_marks) = (
-        finder.detectAndCompute(_scene(picture), _cabin_mask(picture, driver))
-        for picture, driver in ((before, None), (after, face))
+    finder, cabin = (
+        cv2.ORB.create(500, nlevels=1, edgeThreshold=16, fastThreshold=8),
+        _cabin_mask(after, face),
     )
+    if cv2.countNonZero(cabin) < _LEAST_CABIN * cabin.size:
+        return None
+    new, new_marks = finder.detectAndCompute(_scene(after), cabin)
+    old, old_marks = finder.detectAndCompute(_scene(before), _cabin_mask(before, None))
     if min(len(old), len(new)) < _FEWEST_MATCHES:
         return None
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(old_marks, new_marks)

@@ -1,17 +1,22 @@
 """Face Mesh: 468 points in three dimensions, the eyes in detail, and the head's pose."""
 
-from dataclasses import dataclass
-from math import atan2, sqrt
+from dataclasses import dataclass, replace
+from math import atan2, pi, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foreglance_export.runner import Floats, Runner
 from vehicle_agent.perception.crops import CropNetwork
+from vehicle_agent.perception.seats import separation
 from vehicle_agent.sensors.picture import Picture, Region
 
 _MARGIN = 1.5
+_OUTRUN = 0.08  # a separation: the face has moved too far from the crop for a good fit
+_SURE, _SURER = 16.0, 6.0  # of the presence
 _EYE_POINTS = np.array([0, 4, 8, 12, 71])  # of 71 contour points, then 5 of the iris
+# The mesh alone opens a yawn's mouth half-way, so these points are taken from the lips' network.
+_INNER_LIPS, _LIP_POINTS = np.array([78, 14, 308, 13]), np.array([20, 25, 30, 35])
 # Rigid points in mirror-image pairs: eye corners, brows, temples, cheeks.
 _DRIVERS_RIGHT = [33, 133, 70, 105, 127, 234, 93, 116, 50]
 _DRIVERS_LEFT = [263, 362, 300, 334, 356, 454, 323, 345, 280]
@@ -50,14 +55,29 @@ class MeshNetwork:
         self._network = CropNetwork(runner, 192)
 
     def fit(self, picture: Picture, region: Region) -> Mesh:
-        landmarks, presence, *eye_outputs = self._network(picture, region)
-        points = self._network.to_picture(landmarks.reshape(468, 3), region)
-        eyes = None
-        if eye_outputs:
+        landmarks, presence, *details = self._network(picture, region)
+        points, eyes = landmarks.reshape(468, 3), None
+        if details:
             # MediaPipe names the eyes as the picture shows them: its left is the driver's right.
-            eyes = np.concatenate(eye_outputs, axis=None).reshape(2, -1, 2)[:, _EYE_POINTS]
+            eyes = np.concatenate(details[:4], axis=None).reshape(2, -1, 2)[:, _EYE_POINTS]
             eyes = self._network.to_picture(eyes, region)
-        return Mesh.of(points, presence.item(), eyes)
+        if details[4:]:  # the graphs of version 0.1 have no lips
+            points[_INNER_LIPS, :2] = details[4].reshape(-1, 2)[_LIP_POINTS]
+        return Mesh.of(self._network.to_picture(points, region), presence.item(), eyes)
+
+    def follow(self, picture: Picture, region: Region) -> Mesh | None:
+        """The face that was in this region a frame ago, if it is still there."""
+        mesh = self.fit(picture, region)
+        if mesh.presence > 0 and separation(mesh.region, region) > _OUTRUN:
+            mesh = self.fit(picture, mesh.region)
+        return mesh if mesh.presence > 0 else None
+
+    def right_way_up(self, picture: Picture, mesh: Mesh) -> Mesh:
+        """The network can fit an upright face to one that is upside down, though less surely."""
+        if not 0 < mesh.presence < _SURE:
+            return mesh
+        other = self.follow(picture, replace(mesh.region, angle_rad=mesh.region.angle_rad + pi))
+        return other if other and other.presence > mesh.presence + _SURER else mesh
 
 
 def _rotation(points: Floats) -> NDArray[np.float64]:

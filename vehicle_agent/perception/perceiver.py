@@ -1,8 +1,10 @@
 """The first half of the pipeline: pictures and vehicle signals in, ticks out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from driver_models.features.extractor import FeatureExtractor
+from driver_models.features.look import Look
 from driver_models.features.names import TICKS_PER_SECOND
 from driver_models.features.neutral import Calibration
 from driver_models.features.observations import RoadContext
@@ -27,6 +29,11 @@ class View:
 
     picture: Picture
     mesh: Mesh | None
+
+
+def _as_logged(value: Any) -> Any:
+    """To the five digits of the tick log, so that a replay decides as the unit did."""
+    return value and float(f"{value:.5g}")
 
 
 class Perceiver:
@@ -80,11 +87,11 @@ class Perceiver:
             index=index,
             features=features,
             face_in_frame=face_in_frame,
-            camera_yaw_deg=angles_of(mesh.rotation)[0] if look and mesh else None,
-            look=look,
+            camera_yaw_deg=_as_logged(angles_of(mesh.rotation)[0]) if look and mesh else None,
+            look=look and Look(*map(_as_logged, vars(look).values())),
             calibration=self._extractor.looks.calibration,
             vehicle=vehicle,
-            lane_offset=lanes.offset,
+            lane_offset=_as_logged(lanes.offset),
             activity=seen.name if seen else None,
             activity_risk=seen.risk if seen else None,
             hand_low=seen.hand_low if seen else None,

@@ -3,9 +3,6 @@
 from math import hypot, inf, log
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from vehicle_agent.sensors.picture import Region
 
 DriverSide = Literal["auto", "left", "right"]
@@ -15,6 +12,7 @@ DriverSide = Literal["auto", "left", "right"]
 MOVED_AFTER_S, MOVED_AFTER_TURNING_S = 1.5, 60.0
 _SAME_SIZE, _FRONT_ROW = 0.75, 0.65  # as a share of the driver's face
 PASSENGER_MEMORY_S = 600.0
+_SETTLED_S = 7.0
 _SAME_SEAT = 1.0
 _FOLLOW = 0.02  # the seat drifts this share of the way to the face each frame
 
@@ -36,16 +34,16 @@ class Seats:
         self.moves = 0  # how often the driver has turned up in a new place
         self._told = side != "auto"
         self.seen_at = 0.0
-        self._nose: NDArray[np.float64] | None = None
+        self._nose: complex | None = None
         self._turning_at = -inf
         self._vacated: Region | None = None
         self._passengers: list[tuple[float, Region]] = []
 
-    def follow(self, t: float, face: Region, nose: NDArray[np.float64]) -> None:
-        """The driver's face is here, and points this way in the picture."""
+    def follow(self, t: float, face: Region, nose: complex) -> None:
+        """The driver's face is here, and points this way in the picture (x + iy)."""
         seat, self.seen_at = self.driver or face, t
         usual = nose if self._nose is None else self._nose
-        if hypot(*(nose - usual)) > 0.25 or separation(face, seat) > 0.3:
+        if abs(nose - usual) > 0.25 or separation(face, seat) > 0.3:
             self._turning_at = t
         self._nose = usual + _FOLLOW * (nose - usual)
         self.driver = Region(
@@ -63,41 +61,30 @@ class Seats:
     def choose(self, t: float, faces: list[Region], width: float, tracking: bool) -> Region | None:
         """The face to follow from now on, if it is among `faces`, which exclude a tracked one."""
         self._passengers = [each for each in self._passengers if t - each[0] < PASSENGER_MEMORY_S]
-
         first = self.driver is None
-
-        def rank(face: Region) -> float:
-            return log(face.size) + self._side_weight * face.x / width
-
-        def may_drive(face: Region) -> bool:
-            if self.driver is None or (not tracking and self.is_driver(face)):
-                return True
-            if self._vacated and separation(face, self._vacated) < _SAME_SEAT:
-                return True
-            if rank(face) > rank(self.driver) + self._takeover_margin:
-                return True
-            return self._is_driver_moved(t, face)
-
         chosen = max(
-            filter(may_drive, faces), key=lambda f: (self.is_driver(f), rank(f)), default=None
+            (face for face in faces if self._may_drive(t, face, width, tracking)),
+            key=lambda face: (self.is_driver(face), self._rank(face, width)),
+            default=None,
         )
+        others = [face for face in faces if face is not chosen]
         if chosen and not self.is_driver(chosen):
-            self.moves += not self._vacated and self._is_driver_moved(t, chosen)
             if tracking and self.driver:
-                faces = [*faces, self.driver]
-            # Someone who stood in for a hidden driver gives the seat back when the driver returns.
-            self._vacated = None if tracking or self._vacated else self.driver
-            self.driver = chosen
-            self._forget_passenger(chosen)
+                others.append(self.driver)
+            self._hand_over(t, chosen, tracking)
         if chosen or tracking:
-            others = [face for face in faces if face is not chosen]
             # Once driving, one sighting may be a stray detection.
             sure = [face for face in others if first or (tracking and self._is_passenger(face))]
-            self.in_doubt |= not self._told and any(map(self._could_be_driver, sure))
+            self.in_doubt |= any(map(self._could_be_driver, sure))
             for face in others:
                 self._forget_passenger(face)
                 self._passengers.append((t, face))
         return chosen
+
+    def settled_passengers(self, t: float) -> list[Region]:
+        """Those whom a search need not look at again yet."""
+        recent = (seat for seen_at, seat in self._passengers if t - seen_at < _SETTLED_S)
+        return [seat for seat in recent if not self._could_be_driver(seat)]
 
     @property
     def turned_away(self) -> bool:
@@ -107,6 +94,25 @@ class Seats:
     @property
     def passengers(self) -> list[Region]:
         return [seat for _, seat in self._passengers]
+
+    def _rank(self, face: Region, width: float) -> float:
+        return log(face.size) + self._side_weight * face.x / width
+
+    def _may_drive(self, t: float, face: Region, width: float, tracking: bool) -> bool:
+        if self.driver is None or (not tracking and self.is_driver(face)):
+            return True
+        if self._vacated and separation(face, self._vacated) < _SAME_SEAT:
+            return True
+        if self._rank(face, width) > self._rank(self.driver, width) + self._takeover_margin:
+            return True
+        return self._is_driver_moved(t, face)
+
+    def _hand_over(self, t: float, face: Region, tracking: bool) -> None:
+        self.moves += not self._vacated and self._is_driver_moved(t, face)
+        # Someone who stood in for a hidden driver gives the seat back when the driver returns.
+        self._vacated = None if tracking or self._vacated else self.driver
+        self.driver = face
+        self._forget_passenger(face)
 
     def _is_passenger(self, face: Region) -> bool:
         return any(separation(face, seat) < _SAME_SEAT for seat in self.passengers)
@@ -120,7 +126,8 @@ class Seats:
 
     def _could_be_driver(self, face: Region) -> bool:
         driver = self.driver
-        assert driver
+        if self._told or driver is None:
+            return False
         return face.size > _FRONT_ROW * driver.size and face.x > driver.x + driver.size / 2
 
     def _forget_passenger(self, face: Region) -> None:
