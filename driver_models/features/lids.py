@@ -11,6 +11,7 @@ from statistics import median
 
 import numpy as np
 
+from driver_models.features.irises import Irises
 from driver_models.features.neutral import SAMPLES_PER_SECOND, Calibration
 from driver_models.features.observations import Face
 from driver_models.features.running_quantile import RunningQuantile
@@ -18,9 +19,9 @@ from driver_models.features.running_quantile import RunningQuantile
 TYPICAL_GAP = 0.28  # in eye widths, until this driver's is seen
 RESTING = 0.3  # the quantile of open eyes that is the reference; a stare must not set it
 LEAST_OPEN_GAP = 0.12
-GAP_WEIGHT = 0.67
+GAP_WEIGHT = 0.73
 CONTRAST_RATIOS = 0.25, 1.3  # light changes it too, so it may not decide alone
-TYPICAL_SHUT, SHUT_RATIOS = 0.43, (0.3, 0.5)
+TYPICAL_SHUT, SHUT_RATIOS = 0.39, (0.3, 0.5)
 HELD_SHUT_MARGIN = 0.1  # a held closure reads higher than the bottom of a blink
 AWAKE_ABOVE, LEARN_ABOVE = 0.4, 0.55  # of the openness; a shut eye is never learned as normal
 GAP_MEMORY_S = 1800  # long, so that lids which sink with fatigue do not become normal
@@ -28,6 +29,7 @@ CONTRAST_MEMORY_S = 60
 # Open lids narrow as the head bows (by degrees, measured on Pointing'04) and with a smile.
 _BY_PITCH = np.array([-26.0, -14, -6, 0]), np.array([0.3, 0.63, 0.93, 1])
 _BY_SMILE = np.array([0.59, 0.68]), np.array([1, 0.55])
+NARROWED = 0.8  # by these, lids may hide the iris of an open eye
 
 
 class Lids:
@@ -41,6 +43,7 @@ class Lids:
         self._dip: tuple[float, float] | None = None  # its start, and the lowest ratio
         self._while_shut: deque[float] = deque(maxlen=20)
         self._blinks_while_shut = 0
+        self._irises = Irises()
 
     def _forget(self) -> None:
         self._gap = RunningQuantile(1, GAP_MEMORY_S * SAMPLES_PER_SECOND, RESTING)
@@ -69,13 +72,15 @@ class Lids:
         ratio = min(ratio / expected, max(ratio, 1))
         self._watch_blinks(t, ratio)
         openness = max(ratio - self.shut_ratio, 0) / (1 - self.shut_ratio)
+        if self._irises.are_gone(face) and expected > NARROWED:
+            openness = 0
         self._doubt_shut_eyes(ratio, openness < AWAKE_ABOVE)
         return openness
 
     def learn(self, face: Face, openness: float | None) -> None:
         """Call `SAMPLES_PER_SECOND` times a second, while the head is near its neutral pose."""
         gap = face.eye_openness or 0
-        if openness is not None and openness >= LEARN_ABOVE and gap >= LEAST_OPEN_GAP:
+        if (openness or 0) >= LEARN_ABOVE and gap >= LEAST_OPEN_GAP and not self._irises.are_faint:
             self._gap.add([gap])
             if face.iris_contrast is not None:
                 self._contrast.add([face.iris_contrast])
@@ -109,3 +114,4 @@ class Lids:
         recent.append(ratio)
         if self._blinks_while_shut == 3:
             self._forget()
+            self._irises.can_be_seen = not self._irises.are_faint

@@ -107,3 +107,18 @@ def test_a_damaged_calibration_is_set_aside(tmp_path, content):
     (path := tmp_path / "calibration.json").write_bytes(content)
     assert load_calibration(path) is None
     assert not path.exists()
+
+
+def test_a_shut_eye_whose_upper_lid_is_the_rim_of_a_pair_of_glasses_is_seen_by_its_iris():
+    driver = Driver()
+    driver.hold(5, gap=0.22, iris=0.012)
+    assert driver.hold(0.6, gap=0.2, iris=0.006).eye_openness > SHUT  # it may be glare
+    assert driver.hold(30, gap=0.2, iris=0.006).eye_openness < SHUT
+    assert driver.hold(0.1, gap=0.22, iris=0.012).eye_openness == pytest.approx(1)
+
+
+def test_narrow_eyes_with_no_iris_from_the_first_frame_are_shut_unless_they_blink():
+    driver = Driver()
+    assert driver.hold(10, gap=0.2, iris=0.005).eye_openness < SHUT
+    driver.hold(6, gap=0.2, iris=0.005, blinks_to=0.2)
+    assert driver.hold(10, gap=0.2, iris=0.005).eye_openness == pytest.approx(1)

@@ -29,6 +29,8 @@ def filtered(source, graph, path):
         ("looks_behind_day.mp4", ["long_glance"], 0),
         ("looks_down_day.mp4", ["long_glance"], 0),
         ("eyes_close_night.mp4", ["microsleep", "eyes_closed"], 0),
+        ("eyes_shut_from_the_start.mp4", ["microsleep", "eyes_closed", "unresponsive"], 0),
+        ("laughs.avi", [], 0),
         ("yawns_night.mp4", [], 1),
         ("glances_briefly_night.mp4", [], 0),
         ("attentive_night.mp4", [], 0),
