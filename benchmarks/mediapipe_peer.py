@@ -14,11 +14,12 @@ def frames(path):
         yield video.get(cv2.CAP_PROP_POS_MSEC) / 1000, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
 
 
-def points_of(result, image):
+def points_of(result):
+    """As shares of the picture's width and height."""
     if not result.multi_face_landmarks:
         return np.full((468, 2), np.nan)
     marks = result.multi_face_landmarks[0].landmark[:468]
-    return np.array([(mark.x, mark.y) for mark in marks]) * image.shape[1::-1]
+    return np.array([(mark.x, mark.y) for mark in marks])
 
 
 def landmarks(path, out):
@@ -29,7 +30,7 @@ def landmarks(path, out):
         started = time.process_time()
         results = [mesh.process(image) for image in images]
         cpu_s = time.process_time() - started
-    np.savez(out, cpu_s=cpu_s, points=list(map(points_of, results, images)))
+    np.savez(out, cpu_s=cpu_s, points=list(map(points_of, results)))
 
 
 def replay(path):
@@ -44,7 +45,7 @@ def replay(path):
     before, second = np.zeros((468, 2)), 1
     with mediapipe.solutions.face_mesh.FaceMesh(refine_landmarks=True) as mesh, torch.no_grad():
         for t, image in frames(path):
-            points = np.nan_to_num(points_of(mesh.process(image), image))
+            points = np.nan_to_num(points_of(mesh.process(image))) * image.shape[1::-1]
             window = np.roll(window, -1, axis=0)
             window[-1, :6] = np.histogram(
                 (points - before)[:, 0], [-1e9, -5, -2.5, 0, 2.5, 5, 1e9]

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,13 @@ from driver_models.features.names import FEATURES
 from driver_models.intention.architecture import PRESETS
 from driver_models.intention.mtsct import MTSCT
 from driver_models.intention.predictor import Predictor
+from foreglance_export.runner import load_on_cpu
 from tests.support.programs import ffmpeg
 from vehicle_agent.perception.face_networks import face_graphs
 from vehicle_agent.perception.lanes import Lanes
 from vehicle_agent.perception.perceiver import Perceiver
 from vehicle_agent.perception.tracker import FaceTracker
+from vehicle_agent.sensors.picture import Picture
 from vehicle_agent.sensors.vehicle import VehicleState
 from vehicle_agent.sensors.video import VideoFile
 from vehicle_agent.tick import tick_after
@@ -31,8 +34,14 @@ PEER = peer_python("mediapipe"), "-m", "benchmarks.mediapipe_peer"
 
 def our_landmarks(video):
     """Every frame gets a tick, as the peer reads every frame."""
-    frames, meshes = list(VideoFile(video)), []
-    perceiver, vehicle, lanes = Perceiver(FaceTracker(face_graphs())), VehicleState(80), Lanes()
+    frames, meshes, load = list(VideoFile(video)), [], cache(load_on_cpu)
+    blank = Picture.from_rgb(np.zeros((64, 64, 3), np.uint8))
+    FaceTracker(face_graphs(), load).track(0, blank)  # the peer starts with a blank frame too
+    perceiver, vehicle, lanes = (
+        Perceiver(FaceTracker(face_graphs(), load)),
+        VehicleState(80),
+        Lanes(),
+    )
     started = time.process_time()
     for t, picture in frames:
         perceiver.see(t, picture)
@@ -40,7 +49,7 @@ def our_landmarks(video):
         meshes.append(perceiver.tracker.mesh)
     cpu_s = time.process_time() - started
     points = [mesh.points[:, :2] if mesh else np.full((468, 2), np.nan) for mesh in meshes]
-    return cpu_s, np.array(points)
+    return cpu_s, np.array(points), (picture.width, picture.height)
 
 
 def face_path(video, scratch, repeats=3):
@@ -49,9 +58,9 @@ def face_path(video, scratch, repeats=3):
         subprocess.run(
             [*PEER, "landmarks", video, scratch / "peer.npz"], capture_output=True, check=True
         )
-        cpu_s, ours = our_landmarks(video)
+        cpu_s, ours, size = our_landmarks(video)
         with np.load(scratch / "peer.npz") as peer:
-            theirs = peer["points"]
+            theirs = peer["points"] * size  # as shown: some videos' pixels are not square
             ours_s, theirs_s = [*ours_s, cpu_s], [*theirs_s, peer["cpu_s"]]
     eye_distance = np.linalg.norm(theirs[:, 33] - theirs[:, 263], axis=1)
     error = 100 * np.linalg.norm(ours - theirs, axis=2).mean(axis=1) / eye_distance
@@ -106,16 +115,16 @@ def whole_replay(video, scratch):
     }
 
 
-def can_log(kind, suffix, scratch):
+def can_log(name, source, suffix, scratch):
     """With the older Toyota DBC, as cantools refuses the newer."""
     dbc, log = data_folder() / "can/toyota_2022.dbc", scratch / f"drive{suffix}"
-    log.symlink_to(inputs.can_log(kind, 100))
+    log.symlink_to(source)
     ours = cost_of(
         sys.executable, "-m", "vehicle_agent", "signals", log, "--vehicle=toyota", "--dbc", dbc
     )
     theirs = cost_of(sys.executable, "-m", "benchmarks.can_peer", log, dbc)
     return {
-        "log": f"{kind}, 100 MB",
+        "log": name,
         "s": ours.wall_s,
         "peer_s": theirs.wall_s,
         "ratio": theirs.wall_s / ours.wall_s,
@@ -130,13 +139,17 @@ def main(scratch):
     widen = "-vf", "scale=-2:1080,pad=1920:1080:900:0,fps=30", "-preset", "veryfast"
     ffmpeg("-stream_loop", 1, "-i", still, *widen, larger)
     faces = [face_path(each, scratch) for each in (still, turns, videos / "face_turns_small.gif")]
-    cabins = sorted((data_folder() / "cabins").glob("*.mp4"))
+    cabins = sorted(each for each in (data_folder() / "cabins").iterdir() if each.suffix != ".csv")
     faces += [face_path(each, scratch, repeats=1) for each in cabins]
     show_comparison("Frame to features", "MediaPipe", faces)
     show_comparison("A prediction", "the paper preset in PyTorch", [prediction()])
     replays = [whole_replay(video, scratch) for video in (turns, longer, larger)]
     show_comparison("A replay", "OpenCV, MediaPipe and PyTorch", replays)
-    logs = [can_log("candump", ".log", scratch), can_log("asc", ".asc", scratch)]
+    logs = [
+        can_log(f"{kind}, 100 MB", inputs.can_log(kind, 100), suffix, scratch)
+        for kind, suffix in (("candump", ".log"), ("asc", ".asc"), ("trc", ".trc"))
+    ]
+    logs.append(can_log("blf, 2 million frames", inputs.blf_log(2_000_000), ".blf", scratch))
     show_comparison("A CAN log", "python-can and cantools", logs)
 
 
