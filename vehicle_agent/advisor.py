@@ -42,17 +42,17 @@ class Advisor:
         self.predictor = predictor  # may be replaced between ticks, from any thread
         self.settings = settings or WarningSettings()  # so may these
         self._driver = driver
-        self._forecaster, self._policy = Forecaster(), AlertPolicy()
+        self._forecaster, self.policy = Forecaster(), AlertPolicy()
 
     def step(self, tick: Tick) -> Outcome:
         return self.advise([tick], {})[0]
 
     def advise(self, ticks: Sequence[Tick], answers: Mapping[int, Answer]) -> list[Outcome]:
         predictor = self.predictor
-        self._policy.settings = settings = self.settings
+        self.policy.settings = settings = self.settings
         predictions = [self._forecaster.step(tick, predictor, answers) for tick in ticks]
         intents = [each.intent if each else None for each in predictions]
-        assessments = self._policy.assess(ticks, intents)
+        assessments = self.policy.assess(ticks, intents)
         bundle = predictor.bundle if predictor else None
         return [
             Outcome(tick, bundle, prediction, assessment, settings, self._driver)

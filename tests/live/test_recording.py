@@ -23,7 +23,7 @@ from vehicle_agent.tick import Tick
 
 
 def quiet():
-    return AlertPolicy().step(Tick(1, None), None)
+    return AlertPolicy().step(Tick(2, None), None)
 
 
 @cache
@@ -81,6 +81,13 @@ def test_the_quota_deletes_the_oldest_first_and_those_around_a_warning_last(tmp_
     assert sum(each.prediction is not None for each in replay_drive(drive).outcomes) == 60 * len(
         minutes
     )
+
+
+def test_a_unit_that_has_run_for_seven_weeks_still_replays_in_order(tmp_path):
+    recorder, indices = Recorder(tmp_path, 10**8, "ann"), [10**8 - 1500, 10**8]
+    for index in indices:
+        recorder.write([Outcome(tick_at(index), None, None, quiet())])
+    assert [each.tick.index for each in replay_drive(recorder.drive).outcomes] == indices
 
 
 def test_a_folder_of_drives_is_explained(tmp_path):

@@ -105,6 +105,17 @@ def test_a_damaged_cell_costs_its_row_and_not_the_history(recorded, copied, capl
     assert drowsiness > 0.5
 
 
+def test_drowsiness_outlasts_the_segments_that_the_quota_deleted(recorded, copied):
+    for segment in segments_of(copied)[:2]:
+        shutil.rmtree(segment)
+    replayed, live = list(replay_drive(copied).outcomes), recorded[1][3000:]
+    levels = [[each.assessment.drowsiness for each in drive] for drive in (replayed, live)]
+    assert levels[0] == pytest.approx(levels[1], abs=0.02)
+    assert levels[0][0] > 0.5
+    (segments_of(copied)[0] / "checkpoint.json").write_bytes(bytes(100))
+    assert next(iter(replay_drive(copied).outcomes)).assessment.drowsiness < 0.1
+
+
 def test_an_error_in_a_worker_reaches_the_caller_in_its_turn(copied):
     (segments_of(copied)[1] / "ticks.csv").write_text("tick,model\n")
     times = []

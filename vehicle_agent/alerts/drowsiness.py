@@ -2,8 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
-from math import inf
+from dataclasses import dataclass, field
+from functools import lru_cache
 from statistics import fmean, pstdev
+from typing import Annotated
+
+from pydantic import Field
 
 from driver_models.features.names import TICKS_PER_SECOND
 from vehicle_agent.alerts.alert import Alert
@@ -11,7 +15,7 @@ from vehicle_agent.alerts.driver import DriverState
 from vehicle_agent.alerts.episodes import Episode
 from vehicle_agent.alerts.motion import MotionState
 from vehicle_agent.alerts.settings import WarningSettings
-from vehicle_agent.alerts.timers import Repeater
+from vehicle_agent.alerts.timers import LONG_AGO, Repeater
 
 PERCLOS_WINDOW_S = 60
 ALERT_PERCLOS, DROWSY_PERCLOS = 0.05, 0.15  # the share of the time with the eyes shut
@@ -31,18 +35,24 @@ def blink_level(scores: Sequence[float]) -> float:
     return max(fmean(scores), 0) / DROWSY_BLINK_SCORE
 
 
+@dataclass
+class DrowsinessHistory:
+    """All that the level rests on. It spans hours, so a drive records it every minute."""
+
+    level: float = 0.0
+    driven_s: float = 0.0
+    moved_at: float = LONG_AGO
+    shut_at: deque[float] = field(default_factory=deque)
+    yawns_at: deque[float] = field(default_factory=deque)
+    alert_blinks_s: list[Annotated[float, Field(ge=0, le=60)]] = field(default_factory=list)
+    blink_scores: list[Annotated[float, Field(ge=-1e3, le=1e3)]] = field(default_factory=list)
+    blink_level: float = 0.0
+    reminders: Repeater = field(default_factory=Repeater)
+
+
 class DrowsinessWatch:
     def __init__(self) -> None:
-        self._repeater = Repeater()
-        self._shut_at: deque[float] = deque()
-        self._yawns_at: deque[float] = deque()
-        self._alert_blinks_s: list[float] = []
-        self._baseline_s: tuple[float, float] | None = None  # their mean and spread
-        self._blink_scores: deque[float] = deque(maxlen=BLINK_WINDOW)
-        self._blink_level = 0.0
-        self._driven_s = 0.0
-        self._moved_at = -inf
-        self.level = 0.0
+        self.history = DrowsinessHistory()
 
     def step(
         self,
@@ -52,57 +62,65 @@ class DrowsinessWatch:
         motion: MotionState,
         settings: WarningSettings,
     ) -> list[Alert]:
-        moving, limit = motion.state == "moving", settings.drowsy_level
+        history, moving, limit = self.history, motion.state == "moving", settings.drowsy_level
         if moving:
-            self._observe(t, driver, episodes)
-        self.level = self._level(t)
-        if self.level < limit:
-            if self.level < RECOVERED * limit:
-                self._repeater.clear()
+            _observe(history, t, driver, episodes)
+        history.level = _level(history, t)
+        if history.level < limit:
+            if history.level < RECOVERED * limit:
+                history.reminders.clear()
             return []
         fast = motion.speed_kmh is None or motion.speed_kmh >= settings.drowsy_from_kmh
         # Advice waits until the driver is awake and can take it in.
         due = fast and moving and driver.on_road_s >= 1
-        if due and (stage := self._repeater.due(t, "drowsiness", REMIND_EVERY_S)):
+        if due and (stage := history.reminders.due(t, "drowsiness", REMIND_EVERY_S)):
             return [Alert.of(t, "drowsiness", "You seem drowsy; take a break", stage=stage)]
         return []
 
-    def _observe(self, t: float, driver: DriverState, episodes: list[Episode]) -> None:
-        if t - self._moved_at > BREAK_S:
-            self._driven_s = self._blink_level = 0.0
-            self._blink_scores.clear()
-        self._moved_at = t
-        self._driven_s += 1 / TICKS_PER_SECOND
-        if driver.shut_s and driver.zone is None:
-            self._shut_at.append(t)
-        for episode in episodes:
-            if episode.kind == "yawn":
-                self._yawns_at.append(t)
-            elif episode.kind == "blink":
-                self._score_blink(episode.end - episode.start)
 
-    def _score_blink(self, seconds: float) -> None:
-        alert = self._alert_blinks_s
-        learning = self._driven_s < BASELINE_S and not self._blink_scores
-        if len(alert) < BLINK_WINDOW or (learning and len(alert) < 10 * BLINK_WINDOW):
-            alert.append(seconds)
-            self._baseline_s = None
-            return
-        if self._baseline_s is None:
-            self._baseline_s = fmean(alert), max(pstdev(alert), LEAST_BLINK_SPREAD_S)
-        mean_s, spread_s = self._baseline_s
-        self._blink_scores.append((seconds - mean_s) / spread_s)
-        if len(self._blink_scores) == BLINK_WINDOW:
-            self._blink_level = blink_level(self._blink_scores)
+def _observe(
+    history: DrowsinessHistory, t: float, driver: DriverState, episodes: list[Episode]
+) -> None:
+    if t - history.moved_at > BREAK_S:
+        history.driven_s = history.blink_level = 0.0
+        history.blink_scores.clear()
+    history.moved_at = t
+    history.driven_s += 1 / TICKS_PER_SECOND
+    if driver.shut_s and driver.zone is None:
+        history.shut_at.append(t)
+    for episode in episodes:
+        if episode.kind == "yawn":
+            history.yawns_at.append(t)
+        elif episode.kind == "blink":
+            _score_blink(history, episode.end - episode.start)
 
-    def _level(self, t: float) -> float:
-        shut_at, yawns_at = self._shut_at, self._yawns_at
-        while shut_at and shut_at[0] <= t - PERCLOS_WINDOW_S:
-            shut_at.popleft()
-        while yawns_at and yawns_at[0] <= t - YAWN_WINDOW_S:
-            yawns_at.popleft()
-        perclos = len(shut_at) / (PERCLOS_WINDOW_S * TICKS_PER_SECOND)
-        # Slow blinks raise PERCLOS too, so the two are not added.
-        eyes = max((perclos - ALERT_PERCLOS) / (DROWSY_PERCLOS - ALERT_PERCLOS), self._blink_level)
-        hours = min(PER_HOUR * self._driven_s / 3600, MOST_FROM_HOURS)
-        return eyes + PER_YAWN * len(yawns_at) + hours
+
+def _score_blink(history: DrowsinessHistory, seconds: float) -> None:
+    alert, scores = history.alert_blinks_s, history.blink_scores
+    learning = history.driven_s < BASELINE_S and not scores
+    if len(alert) < BLINK_WINDOW or (learning and len(alert) < 10 * BLINK_WINDOW):
+        alert.append(seconds)
+        return
+    mean_s, spread_s = _baseline_s(tuple(alert))
+    scores.append((seconds - mean_s) / spread_s)
+    del scores[:-BLINK_WINDOW]
+    if len(scores) == BLINK_WINDOW:
+        history.blink_level = blink_level(scores)
+
+
+@lru_cache(maxsize=1)
+def _baseline_s(alert_blinks_s: tuple[float, ...]) -> tuple[float, float]:
+    return fmean(alert_blinks_s), max(pstdev(alert_blinks_s), LEAST_BLINK_SPREAD_S)
+
+
+def _level(history: DrowsinessHistory, t: float) -> float:
+    shut_at, yawns_at = history.shut_at, history.yawns_at
+    while shut_at and shut_at[0] <= t - PERCLOS_WINDOW_S:
+        shut_at.popleft()
+    while yawns_at and yawns_at[0] <= t - YAWN_WINDOW_S:
+        yawns_at.popleft()
+    perclos = len(shut_at) / (PERCLOS_WINDOW_S * TICKS_PER_SECOND)
+    # Slow blinks raise PERCLOS too, so the two are not added.
+    eyes = max((perclos - ALERT_PERCLOS) / (DROWSY_PERCLOS - ALERT_PERCLOS), history.blink_level)
+    hours = min(PER_HOUR * history.driven_s / 3600, MOST_FROM_HOURS)
+    return eyes + PER_YAWN * len(yawns_at) + hours

@@ -1,13 +1,15 @@
 """The alert policy: takes ticks in order, and has no clock or I/O of its own."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 
+from driver_models.features.names import TICKS_PER_SECOND
 from vehicle_agent.alerts.alert import Alert
 from vehicle_agent.alerts.attention import AttentionWatch
 from vehicle_agent.alerts.distraction import Activity, DistractionWatch
 from vehicle_agent.alerts.driver import DriverState, DriverWatch
-from vehicle_agent.alerts.drowsiness import DrowsinessWatch
+from vehicle_agent.alerts.drowsiness import DrowsinessHistory, DrowsinessWatch
 from vehicle_agent.alerts.episodes import Episode, EpisodeFinder
 from vehicle_agent.alerts.manoeuvres import ManoeuvreWatch
 from vehicle_agent.alerts.motion import MotionState, MotionWatch
@@ -17,6 +19,7 @@ from vehicle_agent.manoeuvres.motion import Motion, motion_of
 from vehicle_agent.tick import Tick
 
 WARN_AGAIN_AFTER_ROAD_S = 20.0  # in a car that may be parked
+CHECKPOINT_TICKS = 60 * TICKS_PER_SECOND
 
 
 @dataclass(slots=True)
@@ -35,6 +38,7 @@ class Assessment:
     drowsiness: float = 0.0
     activity: Activity | None = None  # the one under way
     impaired: bool = False  # drowsy or distracted, before this tick
+    checkpoint: DrowsinessHistory | None = None  # before the first tick of each minute
 
 
 class AlertPolicy:
@@ -47,6 +51,9 @@ class AlertPolicy:
         self._senses = SenseWatch()
         self._on_road_s = 0.0
         self._sounded: set[str] = set()
+
+    def resume(self, checkpoint: DrowsinessHistory) -> None:
+        self._drowsiness.history = checkpoint
 
     def step(self, tick: Tick, intent: str | None) -> Assessment:
         return self.assess([tick], [intent])[0]
@@ -73,14 +80,16 @@ class AlertPolicy:
         attention, distraction, drowsiness = self._attention, self._distraction, self._drowsiness
         driver, motion, settings = now.driver, now.motion, self.settings
         moving = motion.may_be_moving
-        now.impaired = drowsiness.level >= settings.drowsy_level or distraction.serious
+        if tick.index % CHECKPOINT_TICKS == 1:
+            now.checkpoint = deepcopy(drowsiness.history)
+        now.impaired = drowsiness.history.level >= settings.drowsy_level or distraction.serious
         now.alerts = [
             *attention.step(tick, driver, moving, settings),
             *distraction.step(tick, driver, moving, settings),
             *drowsiness.step(tick.t, driver, now.episodes, motion, settings),
             *self._senses.step(tick, motion, now.episodes, settings),
         ]
-        now.drowsiness, now.activity = drowsiness.level, distraction.activity
+        now.drowsiness, now.activity = drowsiness.history.level, distraction.activity
         now.lost_senses = self._senses.lost
         if motion.state == "moving":
             now.danger = attention.danger or ("distraction" if distraction.danger else None)

@@ -1,11 +1,12 @@
 """The two clocks that watches share: how long something has held, and when to warn again."""
 
-from math import inf
+from dataclasses import dataclass
 
 from driver_models.features.names import TICKS_PER_SECOND
 from vehicle_agent.alerts.alert import KINDS, LAST_STAGE
 
 FLICKER_S = 0.3
+LONG_AGO = -1e9  # finite, so that it can be saved as JSON
 
 
 class Spell:
@@ -32,21 +33,23 @@ class Spell:
         return self.seconds
 
 
+@dataclass
 class Repeater:
     """Paces the warnings of one danger: at once when it begins or worsens, then at intervals."""
 
-    def __init__(self) -> None:
-        self.clear()
+    warned_at: float = LONG_AGO
+    priority: int = 0
+    stage: int = 0
 
     def clear(self) -> None:
-        self._warned_at, self._priority, self._stage = -inf, 0, 0
+        self.warned_at, self.priority, self.stage = LONG_AGO, 0, 0
 
     def due(self, t: float, kind: str, every_s: float, afresh: bool = False) -> int | None:
         """The stage of the warning to give now, if any. `afresh`: the danger is back already."""
         priority = KINDS[kind][1]
-        waited = t - self._warned_at >= every_s - 1e-6
-        if not (afresh or waited or priority > self._priority):
+        waited = t - self.warned_at >= every_s - 1e-6
+        if not (afresh or waited or priority > self.priority):
             return None
-        self._warned_at, self._priority = t, priority
-        self._stage = min(self._stage + 1, LAST_STAGE)
-        return self._stage
+        self.warned_at, self.priority = t, priority
+        self.stage = min(self.stage + 1, LAST_STAGE)
+        return self.stage

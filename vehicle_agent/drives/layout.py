@@ -3,7 +3,8 @@
     drive-000042/manifest.json
                  models/ID/             each bundle that served
                  00001501/ticks.csv     a segment of up to a minute, named for its first tick
-                          predictions.jsonl, alerts.jsonl, cabin-TICK.ts, has-warning
+                          predictions.jsonl, alerts.jsonl, checkpoint.json
+                          cabin-TICK.ts, has-warning
 
 A drive has one driver. Drives are numbered, not dated: a unit often boots with the wrong time.
 """
@@ -11,19 +12,32 @@ A drive has one driver. Drives are numbered, not dated: a unit often boots with 
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from foreglance.documents import Document
+from vehicle_agent.alerts.drowsiness import DrowsinessHistory
 from vehicle_agent.alerts.settings import WarningSettings
 
 MANIFEST, MODELS = "manifest.json", "models"
 TICKS = "ticks.csv"
 PREDICTIONS = "predictions.jsonl"
 ALERTS = "alerts.jsonl"
+CHECKPOINT = "checkpoint.json"
 WARNING_MARK = "has-warning"
 
 
 class SettingsChange(Document):
     tick: int  # the first that they decided
     warnings: WarningSettings
+
+
+class Checkpoint(Document):
+    """Lets a replay go on after deleted segments as the unit did."""
+
+    model_config = ConfigDict(defer_build=True)  # most replays never read one
+
+    tick: int  # the first that it does not cover
+    drowsiness: DrowsinessHistory
 
 
 class DriveManifest(Document):
@@ -46,4 +60,6 @@ def drives_in(folder: Path) -> list[Path]:
 
 
 def segments_of(drive: Path) -> list[Path]:
-    return sorted(drive.glob("[0-9]" * 8))
+    """Oldest first. After 46 days of uptime, their names have a ninth digit."""
+    segments = (each for each in drive.glob("[0-9]" * 8 + "*") if each.name.isdecimal())
+    return sorted(segments, key=lambda each: int(each.name))

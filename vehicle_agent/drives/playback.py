@@ -17,9 +17,10 @@ from driver_models.intention.predictor import Predictor
 from foreglance.errors import InputError
 from foreglance_export.runner import Loader
 from vehicle_agent.advisor import Advisor, Outcome
+from vehicle_agent.alerts.policy import CHECKPOINT_TICKS
 from vehicle_agent.alerts.settings import WarningSettings
 from vehicle_agent.drives.layout import MODELS
-from vehicle_agent.drives.recorded import RecordedDrive, checked_ticks
+from vehicle_agent.drives.recorded import RecordedDrive, checked_ticks, read_checkpoint
 from vehicle_agent.drives.tick_table import TickTable
 from vehicle_agent.drives.workers import map_ahead
 from vehicle_agent.forecast import NO_MODEL_ID, Answer, Forecaster, Prediction, answer_to
@@ -40,6 +41,7 @@ class _Run(NamedTuple):
     ticks: list[Tick]
     predictor: Predictor | None
     answers: dict[int, Answer]
+    segment: Path
     afresh: bool  # what came before it is gone
 
 
@@ -58,17 +60,24 @@ class Playback:
     def outcomes(self, settings: WarningSettings | None) -> Iterator[Outcome]:
         manifest = self._drive.manifest
         for run in self._runs():
+            first = run.ticks[0].index
             if run.afresh:
                 advisor = Advisor(None, driver=manifest.driver)
+                has_history = first == manifest.first_tick
+            if not has_history and first % CHECKPOINT_TICKS == 1:
+                checkpoint = read_checkpoint(run.segment)
+                if checkpoint and checkpoint.tick == first:
+                    advisor.policy.resume(checkpoint.drowsiness)
+                    has_history = True
             advisor.predictor = run.predictor
-            advisor.settings = settings or manifest.warnings_at(run.ticks[0].index)
+            advisor.settings = settings or manifest.warnings_at(first)
             for outcome in advisor.advise(run.ticks, run.answers):
                 self._index = outcome.tick.index
                 yield outcome
 
     def predictions(self) -> Iterator[Prediction]:
         """Those of `outcomes`, without the work of deciding alerts."""
-        for ticks, predictor, answers, afresh in self._runs(unused=("look", "calibration")):
+        for ticks, predictor, answers, _, afresh in self._runs(unused=("look", "calibration")):
             if afresh:
                 forecaster = Forecaster()
             yield from filter(None, [forecaster.step(tick, predictor, answers) for tick in ticks])
@@ -93,13 +102,14 @@ class Playback:
         changes, latest = [each.tick for each in self._drive.manifest.changes], -inf
         for path, (table, answers) in zip(self._drive.logs, self._segments, strict=True):
             ticks, indices = checked_ticks(path, table.without(unused)), table.indices
-            models, starts = np.array(table.models, object), np.isin(indices, changes)
+            models = np.array(table.models, object)
+            starts = np.isin(indices, changes) | (indices % CHECKPOINT_TICKS == 1)
             starts[1:] |= (np.diff(indices) != 1) | (models[1:] != models[:-1])
             starts[::_LONGEST_RUN] = True
             for first, end in pairwise([*np.flatnonzero(starts).tolist(), len(indices)]):
                 run = list(islice(ticks, end - first))
                 afresh, latest = not 0 < run[0].index - latest <= _BRIDGED_TICKS, run[-1].index
-                yield _Run(run, self._predictor(models[first]), answers, afresh)
+                yield _Run(run, self._predictor(models[first]), answers, path.parent, afresh)
 
     def _load_predictor(self, model: str) -> Predictor | None:
         bundle = self._instead or self._bundle(model)

@@ -63,13 +63,21 @@ class RecordedDrive:
         return self._frame[1] if abs(self._frame[0] - index) < TICKS_PER_SECOND else None
 
     def _video_frames(self) -> Iterator[tuple[int, "View"]]:
-        for path in sorted(self.folder.glob("*/cabin-" + "[0-9]" * 8 + ".ts")):
+        videos = (each for each in self.folder.glob("*/cabin-*.ts") if each.stem[6:].isdecimal())
+        for path in sorted(videos, key=lambda each: int(each.stem[6:])):
             from vehicle_agent.perception.perceiver import View  # most drives have no video
             from vehicle_agent.sensors.video import VideoFile
 
             with suppress(InputError):  # power failed before its first frame
                 for t, picture in VideoFile(path):
                     yield int(path.stem[6:]) + round(t * TICKS_PER_SECOND), View(picture, None)
+
+
+def read_checkpoint(segment: Path) -> layout.Checkpoint | None:
+    """None if it is lost, or the drive is of a format without them."""
+    with suppress(InputError):
+        return read_json(segment / layout.CHECKPOINT, layout.Checkpoint, "checkpoint")
+    return None
 
 
 def checked_ticks(path: Path, table: TickTable) -> Iterator[Tick]:

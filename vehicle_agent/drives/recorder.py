@@ -69,6 +69,10 @@ class Recorder:
                     file.writelines(lines)
                     file.flush()
                     os.fsync(file.fileno())
+        for each in outcomes:
+            if history := each.assessment.checkpoint:
+                checkpoint = layout.Checkpoint(tick=each.tick.index, drowsiness=history)
+                write_atomically(segment / layout.CHECKPOINT, checkpoint.model_dump_json().encode())
         self._next_index = outcomes[-1].tick.index + 1
         if starting:
             for folder in (segment, segment.parent, self._folder):
