@@ -1,20 +1,23 @@
 """BLF, MDF and gzip, whose sizes and offsets can ask for anything."""
 
 import gzip
-import multiprocessing
 import struct
 
 import can
 import numpy as np
 import pytest
 
+from foreglance.errors import InputError
 from tests.support.fuzzing import (
     TRIES,
     assert_each_is_read_or_refused,
+    capped,
     damaged_binary,
     damaged_copies,
+    spliced,
 )
 from vehicle_agent.commands.can_options import CanOptions
+from vehicle_agent.sensors.can.formats import contained
 
 
 def frames(path, **options):
@@ -51,10 +54,19 @@ def test_a_damaged_log_is_read_or_named(tmp_path, kind):
 
     content = LOGS[kind](tmp_path)
     assert read(content)
-    copies = damaged_copies(content, damaged_binary, TRIES // 2)
-    # In a process of its own, as asammdf has C code that could take the test run with it.
-    fork = multiprocessing.get_context("fork")
-    child = fork.Process(target=assert_each_is_read_or_refused, args=(read, copies))
-    child.start()
-    child.join()
-    assert child.exitcode == 0
+    assert_each_is_read_or_refused(read, damaged_copies(content, damaged_binary, TRIES // 2))
+
+
+def test_an_mdf_whose_channels_link_in_a_ring_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(contained, "STALL_S", 0.3)
+    content = decoded(tmp_path, "4.10")
+    channel = content.index(b"##CN")
+    (tmp_path / "log").write_bytes(spliced(content, channel + 24, 8, struct.pack("<Q", channel)))
+    with capped(), pytest.raises(InputError, match="cut off or damaged"):
+        CanOptions().read(tmp_path / "log")
+
+
+def test_a_small_gzip_file_cannot_fill_the_memory(tmp_path):
+    (tmp_path / "log").write_bytes(gzip.compress(b"MDF     ") + 100 * gzip.compress(bytes(2**20)))
+    with pytest.raises(InputError, match="unpacks to over 200 times"):
+        CanOptions().read(tmp_path / "log")

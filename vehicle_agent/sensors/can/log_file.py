@@ -24,6 +24,7 @@ FORMATS = "candump, ASC, BLF, TRC, MF4, a CSV of frames or of time and speed, GP
 # These hold values that need no DBC. `sensors.exports` reads them.
 TABLE, DECODED_MDF, GPX, NMEA = EXPORTS = "CSV", "decoded MDF", "GPX", "NMEA"
 _HEAD_BYTES = 2**16
+_SMALL_BYTES, _MOST_PACKING = 2**25, 200  # of a gzip file that is held in memory
 
 
 class LogFile:
@@ -43,8 +44,15 @@ class LogFile:
         return cast(IO[bytes], gzip.open(self.path)) if self._zipped else self.path.open("rb")
 
     def content(self) -> bytes:
+        most, whole = _SMALL_BYTES + _MOST_PACKING * self.path.stat().st_size, io.BytesIO()
         with self.reading() as file:
-            return file.read()
+            while whole.write(file.read(2**20)):
+                if whole.tell() > most:
+                    raise InputError(
+                        f"{self.path}: unpacks to over {_MOST_PACKING} times its size; "
+                        "if that is right, unpack it first"
+                    )
+        return whole.getvalue()
 
     @contextmanager
     def reading(self) -> Iterator[IO[bytes]]:

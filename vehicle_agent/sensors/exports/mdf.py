@@ -2,10 +2,13 @@
 
 import io
 from collections import Counter
+from collections.abc import Iterator
 from math import nan
+from pathlib import Path
 from typing import Any
 
-from foreglance.errors import InputError, describe
+from foreglance.errors import InputError
+from vehicle_agent.sensors.can.formats.contained import BYTES_PER_BYTE, contained
 from vehicle_agent.sensors.can.formats.mf4 import require_asammdf
 from vehicle_agent.sensors.can.log_file import LogFile
 from vehicle_agent.sensors.clock import on_one_clock
@@ -18,35 +21,40 @@ def read_mdf(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     require_asammdf()
     from asammdf import MDF
 
+    content, found = file.content(), {}
+
+    def read() -> Iterator[tuple[str, float, Any, Any]]:
+        with MDF(io.BytesIO(content)) as mdf:
+            most = BYTES_PER_BYTE * len(content)
+            if any(group.channel_group.cycles_nr > most for group in mdf.groups):
+                raise ValueError("it counts more records than it can hold")
+            yield from _signals(mdf, file.path, options)
+
     try:
-        with MDF(io.BytesIO(file.content())) as mdf:
-            return _series(mdf, file, options)
-    except InputError:
-        raise
-    except Exception as error:  # it fails in many ways on a damaged file
-        raise InputError(
-            f"{file.path}: the MF4 log is cut off or damaged ({describe(error)})"
-        ) from error
-
-
-def _series(mdf: Any, file: LogFile, options: ColumnOptions) -> dict[str, Series]:
-    places, columns = _channels(mdf)
-    if not columns:
-        raise InputError(f"{file.path}: holds neither CAN frames nor signals")
-    origin = min(mdf.get_master(group, record_count=1)[0] for group in {at for at, _ in places})
-    found = {}
-    for name, choice in choose_columns(columns, options, file.path).items():
-        group, index = places[choice.index]
-        (signal,) = mdf.select([(None, group, index)], ignore_value2text_conversions=True)
-        values = signal.samples.astype(float) * choice.factor
-        if signal.invalidation_bits is not None:
-            values[signal.invalidation_bits] = nan
-        start = float(signal.timestamps[0] - origin)
+        signals = list(contained(read, len(content)))
+    except ValueError as error:
+        raise InputError(f"{file.path}: the MF4 log is cut off or damaged ({error})") from error
+    for name, start, times, values in signals:
         found[name] = Series()
-        records = zip(signal.timestamps.tolist(), values.tolist(), strict=True)
+        records = zip(times.tolist(), values.tolist(), strict=True)
         for t, (_, value) in on_one_clock(records, file.damage):
             found[name].add(round(start + t, 6), value)
     return found
+
+
+def _signals(mdf: Any, path: Path, options: ColumnOptions) -> Iterator[tuple[str, float, Any, Any]]:
+    """Each quantity's name, its start in seconds from the file's, its times and its values."""
+    places, columns = _channels(mdf)
+    if not columns:
+        raise InputError(f"{path}: holds neither CAN frames nor signals")
+    origin = min(mdf.get_master(group, record_count=1)[0] for group in {at for at, _ in places})
+    for name, choice in choose_columns(columns, options, path).items():
+        group, index = places[choice.index]
+        (signal,) = mdf.select([(None, group, index)], ignore_value2text_conversions=True)
+        values = signal.samples.astype(float).reshape(len(signal.timestamps)) * choice.factor
+        if signal.invalidation_bits is not None:
+            values[signal.invalidation_bits] = nan
+        yield name, float(signal.timestamps[0] - origin), signal.timestamps, values
 
 
 def _channels(mdf: Any) -> tuple[list[tuple[int, int]], list[Column]]:
