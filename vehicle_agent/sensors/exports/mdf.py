@@ -21,7 +21,7 @@ def read_mdf(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
     require_asammdf()
     from asammdf import MDF
 
-    content, found = file.content(), {}
+    content = file.content()
 
     def read() -> Iterator[tuple[str, float, Any, Any]]:
         with MDF(io.BytesIO(content)) as mdf:
@@ -34,6 +34,7 @@ def read_mdf(file: LogFile, options: ColumnOptions) -> dict[str, Series]:
         signals = list(contained(read, len(content)))
     except ValueError as error:
         raise InputError(f"{file.path}: the MF4 log is cut off or damaged ({error})") from error
+    found = {}
     for name, start, times, values in signals:
         found[name] = Series()
         records = zip(times.tolist(), values.tolist(), strict=True)

@@ -49,7 +49,8 @@ def _read(
 ) -> None:
     parents.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    for number in signal.SIGPROF, signal.SIGTERM:  # the agent's own handler would keep it alive
+        signal.signal(number, signal.SIG_DFL)
     # When it fails, asammdf prints its state, and its finaliser a traceback.
     sys.stdout, sys.unraisablehook = io.StringIO(), lambda _: None
     with suppress(OSError, ValueError):  # without /proc, or under a lower limit
