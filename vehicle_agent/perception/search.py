@@ -34,6 +34,10 @@ class FaceSearch:
         self.last_seen = None
         return list(self._tiles)
 
+    def just_lost(self, t: float, picture: Picture, face: Region) -> Mesh | None:
+        self._retried_at = t
+        return self._face_near(picture, face)
+
     def driver_back(self, t: float, picture: Picture, seats: Seats) -> Mesh | None:
         """Looks where the face was lost, and in the seat, so that a glance ends on time."""
         if not seats.driver or t - self._retried_at < _RETRY_EVERY_S:
@@ -41,7 +45,7 @@ class FaceSearch:
         place = self.last_seen or seats.driver
         self._try_seat = not self._try_seat and separation(place, seats.driver) > _NEARBY / 2
         self._retried_at = t
-        found = self.face_near(picture, seats.driver if self._try_seat else place)
+        found = self._face_near(picture, seats.driver if self._try_seat else place)
         return found if found and seats.is_driver(found.region) else None
 
     def tiles_due(self, t: float, seats: Seats, driver: Mesh | None) -> list[Region]:
@@ -72,13 +76,13 @@ class FaceSearch:
             if not all(self._could_hold_rival(tile, each.region) for each in found):
                 continue
             for detection in self._detector.detect(picture, tile, _WORTH_A_CLOSER_LOOK):
-                mesh = is_new(detection.region) and self.face_near(picture, detection.region)
+                mesh = is_new(detection.region) and self._face_near(picture, detection.region)
                 if mesh and is_new(mesh.region):
                     found.append(mesh)
                     known.append(mesh.region)
         return found
 
-    def face_near(self, picture: Picture, near: Region) -> Mesh | None:
+    def _face_near(self, picture: Picture, near: Region) -> Mesh | None:
         """One network must be sure of a face, and the other must not rule it out.
 
         The mesh doubts profiles that it fits well, and the detector doubts tiny faces.

@@ -80,7 +80,7 @@ class FaceTracker:
         if last := self.mesh:
             if mesh := self._carry_on(t, picture, last):
                 return mesh
-            found = self._search.face_near(picture, last.region)
+            found = self._search.just_lost(t, picture, last.region)
         else:
             found = self._search.driver_back(t, picture, self.seats)
         return found and self._in_detail(picture, found)
