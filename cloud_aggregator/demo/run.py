@@ -28,7 +28,7 @@ from foreglance.console import progress_bar
 from foreglance.errors import InputError
 
 _ACTIVITY_ROUNDS = 2
-_LONGEST_ROUND_S = 180
+_LONGEST_ROUND_S = 900
 
 
 @contextmanager
@@ -60,12 +60,15 @@ def running_demo(out: Path, rounds: int) -> Iterator[tuple[list[dict[str, object
 
 
 def _await(wanted: dict[TaskStore, int], processes: Processes, out: Path) -> None:
-    deadline = time.monotonic() + sum(wanted.values()) * _LONGEST_ROUND_S
+    deadlines: dict[int, float] = {}  # by the count of closed rounds
     with progress_bar("Rounds", sum(wanted.values())) as advance:
         while (closed := _closed(wanted)) < sum(wanted.values()):
-            failed = processes.folder_of_failed()
-            if failed or time.monotonic() > deadline:
-                raise InputError(f"the demo stalled; see log.txt in {failed or out}")
+            if failed := processes.folder_of_failed():
+                raise InputError(f"a part of the demo has stopped; see {failed / 'log.txt'}")
+            if time.monotonic() > deadlines.setdefault(closed, time.monotonic() + _LONGEST_ROUND_S):
+                raise InputError(
+                    f"the demo stalled; units train only on idle processors; see {out}/*/log.txt"
+                )
             advance(closed)
             time.sleep(0.25)
 

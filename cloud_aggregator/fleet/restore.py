@@ -19,6 +19,7 @@ from cloud_aggregator.fleet.replaced import set_database_aside
 from cloud_aggregator.fleet.revocation import LIST_FILE, learn_from_list, write_revocation_list
 from cloud_aggregator.fleet.salvage import salvage
 from cloud_aggregator.fleet.store import task_stores
+from fleet_link.messages import RoundAnnouncement
 from fleet_link.settings import read_link
 from foreglance.errors import InputError
 from foreglance.files import is_blank, sync, write_atomically
@@ -41,7 +42,7 @@ def restore_fleet(source: Path, folder: Path, url: str | None = None) -> Path | 
         except DatabaseFault as error:
             raise InputError(f"{source}: its database is damaged; try an earlier one") from error
         with closing(Database(stage)) as restored:
-            lost = {}
+            lost: dict[str, RoundAnnouncement] = {}
             for each in dict.fromkeys([url, remembered_url(folder)]):  # None is the SQLite file
                 lost |= salvage(folder, each, restored)
             learn_from_list(restored, folder / LIST_FILE)

@@ -13,7 +13,8 @@ from fleet_link.topics import FIRST_TASK
 from foreglance.errors import InputError
 
 # Built once: building a statement takes longer than running it.
-_TASK, _NUMBER = sa.bindparam("of_task"), sa.bindparam("number")
+_TASK: sa.BindParameter[str] = sa.bindparam("of_task")
+_NUMBER: sa.BindParameter[int] = sa.bindparam("number")
 _ANNOUNCEMENT = sa.select(announcements.c.json).filter_by(task=_TASK)
 _ROUNDS = rounds.select().filter_by(task=_TASK)
 _ROUND = _ROUNDS.filter_by(round=_NUMBER)
