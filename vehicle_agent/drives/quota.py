@@ -1,5 +1,6 @@
 """Keeps recordings within their share of the disk."""
 
+import os
 import shutil
 import threading
 from pathlib import Path
@@ -69,5 +70,9 @@ def delete_drive(drive: Path) -> None:
     shutil.rmtree(drive)
 
 
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def _size(folder: Path | str) -> int:
+    with os.scandir(folder) as entries:  # rglob is several times slower, and holds up the ticks
+        return sum(
+            _size(each.path) if each.is_dir(follow_symlinks=False) else os.lstat(each).st_size
+            for each in entries
+        )
