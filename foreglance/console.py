@@ -1,5 +1,7 @@
 """How both programs talk to a terminal: results on stdout, everything else on stderr."""
 
+import atexit
+import gc
 import io
 import json
 import logging
@@ -55,6 +57,7 @@ def run_program(app: Callable[[], object]) -> None:
     # BLAS threads spin on the small matrices here and steal the decoder's core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search slows each start
+    atexit.register(gc.freeze)  # or the collector walks every module once more at the end
     try:
         app()
     except InputError as error:
