@@ -48,9 +48,11 @@ def model_card(bundle: Bundle | ActivityBundle, command: str) -> str:
             "speed, it gives the probability of each next manoeuvre. Its threshold is "
             f"{bundle.manifest.threshold}."
         )
-        from_brain4cars = any(each.name.startswith("Brain4Cars") for each in sources)
-        limits = _LIMITS + _BRAIN4CARS_LIMITS * from_brain4cars
-        limits += _DREYEVE_LIMITS * any(each.name == "DR(eye)VE" for each in sources)
+        limits = _LIMITS
+        if any(each.name.startswith("Brain4Cars") for each in sources):
+            limits += _BRAIN4CARS_LIMITS
+        if any(each.name == "DR(eye)VE" for each in sources):
+            limits += _DREYEVE_LIMITS
         on_road = "".join(
             f"On continuous driving, {name}: {score}.\n\n"
             for name, score in bundle.manifest.road_scores.items()
@@ -60,10 +62,8 @@ def model_card(bundle: Bundle | ActivityBundle, command: str) -> str:
         architecture = bundle.manifest.architecture
         network = architecture.backbone or architecture.trunk or f"ResNet-{architecture.depth}"
         classes = ", ".join(title(name).lower() for name in architecture.classes)
-        summary, limits = (
-            f"A {network} network that sorts a picture into: {classes}.",
-            _ACTIVITY_LIMITS,
-        )
+        summary = f"A {network} network that sorts a picture into: {classes}."
+        limits = _ACTIVITY_LIMITS
     return (
         f"# {bundle.manifest.task.capitalize()} model {bundle.id}\n\n{summary}\n\n"
         f"## Data and terms\n\n{data}\nEvery model trained from this one inherits these terms.\n\n"
