@@ -1,6 +1,7 @@
 """Video files that leave a choice open: of frame rate, of stream, or of driver."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +9,7 @@ from foreglance.errors import InputError
 from tests.support.programs import agent, ffmpeg, json_lines
 from vehicle_agent.drives.replay import Footage, replay_footage
 from vehicle_agent.sensors.encoder import VideoWriter
-from vehicle_agent.sensors.video import VideoFile
+from vehicle_agent.sensors.video import VideoFile, _stamped
 from vehicle_agent.synthetic.driver import Pose, Seat, render_cabin
 
 
@@ -25,6 +26,13 @@ def test_a_bare_stream_needs_its_rate_unless_it_states_one(tmp_path):
     assert times(VideoFile(tmp_path / "bare.mjpeg", fps=12)) == expected
     with pytest.raises(InputError, match="give --fps"):
         VideoFile(tmp_path / "bare.mjpeg")
+
+
+@pytest.mark.parametrize("error_s", [600, -50])
+def test_one_wrong_timestamp_does_not_move_the_rest(error_s):
+    stamps = [100 + k / 25 + error_s * (k == 3) for k in range(6)] + [200, 200.04, 0, 0.04]
+    read = [stamp for stamp, _ in _stamped(SimpleNamespace(time=each) for each in stamps)]
+    assert read == [*stamps[:3], None, *stamps[4:]]
 
 
 def test_the_stream_with_the_face_is_the_cabin(short_drive, tmp_path):

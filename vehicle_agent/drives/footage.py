@@ -18,6 +18,7 @@ from vehicle_agent.tick import Tick, tick_after
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
+_PIXELS_AHEAD = 12_000_000  # of decoded frames, so that key frames and searches even out
 _END_SLACK_S = 0.02  # containers round their timestamps
 
 
@@ -46,7 +47,7 @@ def perceive_footage(
         return perceiver.tick(index, state, lanes.at(t))
 
     due = 0  # the tick that the last tracked frame waits for
-    for t, picture in _read_ahead(cabin):
+    for t, picture in _read_ahead(cabin, min(_PIXELS_AHEAD // max(cabin.pixels, 1), 32) + 2):
         if tick_after(t) > due:  # of several frames within one tick, the first is enough
             yield from map(tick, range(max(due, 1), tick_after(t)))
             perceiver.see(t, picture)
@@ -75,9 +76,9 @@ class _Feed(Generic[Item]):
             self._next = next(self._timed, None)
 
 
-def _read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+def _read_ahead(items: Iterable[Item], most: int) -> Generator[Item, None, None]:
     """Decodes on a second core while the first tracks the face."""
-    ready: queue.Queue[list[Item] | BaseException] = queue.Queue(maxsize=3)
+    ready: queue.Queue[list[Item] | BaseException] = queue.Queue(most)
     abandoned = threading.Event()
 
     def read() -> None:

@@ -48,7 +48,7 @@ class MeshFlow:
         self._points[:, :3] = (mesh.points - self._to_picture[3]) @ to_patch
         self._follow_only(self._points[_POINTS])
         earlier = (before or mesh).points[_POINTS]
-        self._last = self._start
+        self._last: Any = self._start
         self._guess = self._start + (mesh.points[_POINTS] - earlier) @ to_patch[:, :2]
 
     def _follow_only(self, points: Floats) -> None:

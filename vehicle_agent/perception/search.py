@@ -67,7 +67,8 @@ class FaceSearch:
 
     def faces_in(self, picture: Picture, tiles: list[Region], known: list[Region]) -> list[Mesh]:
         """Those that are not yet known."""
-        found, known = [], known.copy()
+        found: list[Mesh] = []
+        known = known.copy()
 
         def is_new(face: Region) -> bool:
             return all(max(abs(face.x - k.x), abs(face.y - k.y)) > k.size / 3 for k in known)

@@ -5,6 +5,7 @@ a frame then hardly depends on its resolution.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import cos, sin
 from typing import Any
 
@@ -53,6 +54,19 @@ def _as_array(plane: Any) -> Pixels:
     return np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width]
 
 
+@lru_cache(maxsize=8)
+def _upright(
+    width: int, height: int, aspect: float, turns: int, mirrored: bool
+) -> tuple[float, float, Affine]:
+    """The upright picture's width and height, and the map from it to the frame's pixels."""
+    size = (height, width * aspect) if turns % 2 else (width * aspect, height)
+    c, s = ((1, 0), (0, 1), (-1, 0), (0, -1))[turns]
+    flip = -1 if mirrored else 1
+    linear = np.array([[flip * c / aspect, -s / aspect], [flip * s, c]])
+    shift = (np.subtract((width, height), 1) - linear @ np.subtract(size, 1)) / 2
+    return *size, np.column_stack([linear, shift])
+
+
 class Picture:
     def __init__(
         self, frame: VideoFrame, mounting: Mounting | None = None, pixel_aspect: float = 1.0
@@ -63,16 +77,9 @@ class Picture:
             frame = frame.reformat(format="yuv420p")
         self._full_range = frame.color_range == _FULL_RANGE
         self.luma, *self._chroma = (_as_array(plane) for plane in frame.planes)
-        width, height = frame.width * pixel_aspect, frame.height
-        self.width: float = height if turns % 2 else width
-        self.height: float = width if turns % 2 else height
-        c, s = ((1, 0), (0, 1), (-1, 0), (0, -1))[turns]
-        flip = -1 if mounting.mirrored else 1
-        linear = np.array([[flip * c / pixel_aspect, -s / pixel_aspect], [flip * s, c]])
-        self._to_luma = np.eye(3)
-        self._to_luma[:2, :2] = linear
-        centre = linear @ ((self.width - 1) / 2, (self.height - 1) / 2)
-        self._to_luma[:2, 2] = (frame.width - 1) / 2 - centre[0], (frame.height - 1) / 2 - centre[1]
+        self.width, self.height, self._to_luma = _upright(
+            frame.width, frame.height, pixel_aspect, turns, mounting.mirrored
+        )
 
     @classmethod
     def from_rgb(cls, rgb: Pixels) -> "Picture":
@@ -83,7 +90,7 @@ class Picture:
         return self._render(region.to_picture(side), side, side, enhance=True)
 
     def grey(self, region: Region, side: int) -> Pixels:
-        matrix = (self._to_luma @ region.to_picture(side))[:2]
+        matrix = self._to_luma @ region.to_picture(side)
         return np.asarray(cv2.warpAffine(self.luma, matrix, (side, side), flags=_LINEAR))
 
     def scaled(self, longest_side: int) -> Pixels:
@@ -93,7 +100,7 @@ class Picture:
         return self._render(np.diag([step, step, 1]), width, height, enhance=False)
 
     def _render(self, to_picture: Affine, width: int, height: int, enhance: bool) -> Pixels:
-        (a, b, x), (c, d, y), _ = (self._to_luma @ to_picture).tolist()
+        (a, b, x), (c, d, y) = (self._to_luma @ to_picture).tolist()
 
         def warp(plane: Pixels, shrink: int, into: Pixels, black: int) -> None:
             matrix = np.array([[a, b, x / shrink], [c, d, y / shrink]])

@@ -17,7 +17,9 @@ MAX_PIXELS = 8192 * 4320
 MAX_GAP_S = 3600.0
 _STILLS = ".jpg", ".jpeg"
 # Before version 19, which Python 3.10 cannot have, PyAV refuses tags that are not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 def count_streams(path: Path | str) -> int:
@@ -46,8 +48,21 @@ def _open(path: Path) -> tuple[InputContainer, list[av.VideoStream]]:
         and not each.disposition & av.stream.Disposition.attached_pic
     ]
     if not streams:
+        container.close()
         raise InputError(f"{path}: holds no video")
     return container, streams
+
+
+def _stamped(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    """Each frame's time, unless it has none, or lies far outside its neighbours' by a bit error."""
+    before, frame = None, next(frames, None)
+    while frame is not None:
+        following = next(frames, None)
+        stamp, after = frame.time, None if following is None else following.time
+        if stamp is not None and before is not None and after is not None and before <= after:
+            stamp = stamp if before - 1 <= stamp <= after + 1 else None
+        yield stamp, frame
+        before, frame = stamp, following
 
 
 class VideoFile:
@@ -71,7 +86,8 @@ class VideoFile:
         self._stream = streams[stream or 0]
         self._fps = fps or self._rate_of_bare_stream()
         codec = self._stream.codec_context
-        if codec.width * codec.height > MAX_PIXELS:
+        self.pixels = codec.width * codec.height
+        if self.pixels > MAX_PIXELS:
             raise InputError(f"{path}: frames may be at most 8192×4320 pixels")
         codec.thread_type, codec.thread_count = "AUTO", threads
         self.announced_s: float | None = None
@@ -99,9 +115,8 @@ class VideoFile:
         origin_s: float | None = None
         t = -interval_s
         with self._container:
-            for frame in self._frames():
-                stamp = None if self._fps or frame.pts is None else frame.time
-                if stamp is None:
+            for stamp, frame in _stamped(self._frames()):
+                if self._fps or stamp is None:
                     t += interval_s
                 elif origin_s is None or stamp - origin_s < t - 1:  # files joined end to end
                     t += interval_s
