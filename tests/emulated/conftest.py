@@ -10,8 +10,6 @@ from tests.emulated import image
 from tests.emulated.machine import INSTALL, Machine
 
 FIRST_INSTALL = f"{INSTALL} --driver-side right --vehicle synthetic --camera emulated"
-# Searching frames for a face is most of the emulator's work, so the checks get one a second.
-SLOW_CAMERA = "gst:v4l2src ! video/x-raw,width=320,height=180,framerate=1/1"
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +18,7 @@ def machine():
         name for name in ("qemu-system-aarch64", "mmdebstrap", "mke2fs") if not shutil.which(name)
     ]
     if missing or os.geteuid() or sys.version_info[:2] != (3, 11):
-        pytest.exit("The emulated unit needs root, Python 3.11 and QEMU; see docs/emulation.md.", 1)
+        pytest.exit("The emulated unit needs root, Python 3.11 and QEMU; see CONTRIBUTING.md.", 1)
     machine = Machine(image.CACHE / "disk.img")
     yield machine
     machine.cut_power()
@@ -34,8 +32,7 @@ def first_install(machine):
     machine.boot()
     output = machine.run(f"{FIRST_INSTALL} --face-networks /srv/face", within_s=300)
     machine.wait_until_healthy()
-    machine.run(f"sed -i 's|/dev/video0|{SLOW_CAMERA}|' /etc/foreglance/agent.toml")
-    machine.run("systemctl restart foreglance-agent")
+    machine.slow_the_camera()
     for old in image.CACHE.glob("installed-*"):
         old.unlink()
     machine.copy_disk(draft := image.CACHE / "installed-draft")

@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
 CACHE = Path(os.environ.get("FOREGLANCE_EMULATOR") or user_cache_path("foreglance-emulated"))
 PACKAGE_SET = CHECKOUT / "firmware_configs/jetpack/l4t-36.txt"
+VERSION_0_1 = "3d93fcae10f62c3a98ae1f228be2f4b1bd1e2720"
 SYSTEM_OPENCV = "opencv-python-headless==4.8.1.78"  # JetPack 6's version, and built for NumPy 1
 NVIDIA_PACKAGES = ("nvidia-l4t-dla-compiler", "nvidia-l4t-gstreamer", "python3-libnvinfer")
 
@@ -78,7 +79,7 @@ def version():
     return digest([*checkout_files(), *guest, HERE / "debian.sh", Path(__file__)])
 
 
-def make_disk(disk):
+def make_disk(disk, old_commit=None):
     layers = debian(), python_packages()
     prepare_face_graphs(default_folder())
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
@@ -95,6 +96,10 @@ def make_disk(disk):
             copy = root / "srv/foreglance" / path.relative_to(CHECKOUT)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
+        if old_commit:
+            shutil.copytree(HERE / "guest/srv/foreglance", root / "srv/old")
+            archive = run("git", "archive", old_commit, cwd=CHECKOUT, capture_output=True).stdout
+            run("tar", "--extract", "--directory", root / "srv/old", input=archive)
         shutil.copytree(default_folder(), root / "srv/face")
         _make_repository(root / "srv/nvidia")
         disk.unlink(missing_ok=True)

@@ -12,6 +12,8 @@ import subprocess
 from tests.emulated import image
 
 INSTALL = "/srv/foreglance/firmware_configs/install.sh --board emulated --no-distraction"
+# Searching frames for a face is most of the emulator's work, so the checks get one a second.
+SLOW_CAMERA = "gst:v4l2src ! video/x-raw,width=320,height=180,framerate=1/1"
 HUNG_AFTER_S = 3600  # of the host's time, for one command
 
 
@@ -19,12 +21,13 @@ class Machine:
     def __init__(self, disk):
         self.disk, self._qemu = disk, None
 
-    def boot(self):
+    def boot(self, cores=4):
         boot = image.debian() / "boot"
-        # Three of the four cores stay offline, as some do in a Jetson's lower power modes.
+        # All cores but one stay offline, as some do in a Jetson's lower power modes.
         kernel_options = "root=/dev/vda console=ttyAMA0 quiet maxcpus=1 mitigations=off"
         options = [
-            *("-M", "virt", "-cpu", "cortex-a76", "-smp", "4", "-m", "2G", "-icount", "shift=0"),
+            *("-M", "virt", "-cpu", "cortex-a76", "-smp", str(cores)),
+            *("-m", "2G", "-icount", "shift=0"),
             *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
             *("-kernel", next(boot.glob("vmlinuz-*")), "-initrd", next(boot.glob("initrd.img-*"))),
             *("-append", kernel_options, "-serial", f"file:{image.CACHE / 'console.log'}"),
@@ -62,6 +65,10 @@ class Machine:
         status, output = self.attempt(command, within_s)
         assert status == 0, f"{command}\n{output}"
         return output
+
+    def slow_the_camera(self):
+        self.run(f"sed -i 's|/dev/video0|{SLOW_CAMERA}|' /etc/foreglance/agent.toml")
+        self.run("systemctl restart foreglance-agent")
 
     def service(self, setting):
         return self.run(f"systemctl show --value --property={setting} foreglance-agent")

@@ -1,8 +1,10 @@
 import base64
 import io
+import json
 import re
 import tarfile
 
+from tests.emulated import image
 from tests.emulated.machine import INSTALL
 from tests.support.programs import agent, json_lines
 
@@ -68,3 +70,29 @@ def test_a_failed_upgrade_reverts_though_it_passed_doctor(unit):
     unit.wait_until_healthy()
     assert running_release(unit) == old
     assert unit.run(RELEASES) == releases
+
+
+def test_an_installed_version_0_1_is_upgraded_with_its_settings_and_drives(machine):
+    machine.cut_power()
+    image.make_disk(machine.disk, image.VERSION_0_1)
+    machine.boot(cores=1)  # 0.1 cannot start while a core is offline
+    installer = "/srv/old/firmware_configs/install.sh"
+    machine.run(f"sed -i 's/cuda-bindings==12/cuda-python==12/' {installer}")  # the image has this
+    options = "--board emulated --camera emulated --vehicle synthetic --face-networks /srv/face"
+    machine.run(f"{installer} {options}", within_s=600)
+    machine.slow_the_camera()
+    machine.wait_for(lambda state: state["prediction"] and state["prediction"]["t"] > 3)
+    assert machine.run("vehicle-agent --version") == "0.1.0"
+    old, settings, drives = machine.run(CURRENT), machine.run(SETTINGS), machine.run(DRIVES)
+
+    machine.run(f"{INSTALL} --driver-side right --face-networks /srv/face", within_s=300)
+    machine.cut_power()
+    machine.boot()
+    machine.wait_until_healthy()
+    assert running_release(machine) == machine.run(CURRENT) != old
+    assert machine.run(SETTINGS) == f'driver_side = "right"\n{settings}'
+    assert machine.run(DRIVES).startswith(drives)
+    [driver] = json.loads(machine.run("vehicle-agent driver --json"))
+    assert driver["drives"] == len(machine.run(DRIVES).split())
+    last_old = f"/var/lib/foreglance/drives/{drives.split()[-1]}"
+    assert json_lines(machine.run(f"vehicle-agent replay {last_old} 2>/dev/null"))[2]["t"] == 3
