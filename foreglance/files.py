@@ -4,13 +4,16 @@ import logging
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from foreglance.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_ABANDONED_AFTER_S = 86400  # no job that is still running has taken this long
 
 
 def sync(path: Path) -> None:
@@ -49,6 +52,7 @@ def staged(folder: Path) -> Iterator[Path]:
     created = not folder.exists()
     stage = folder / f".partial-{secrets.token_hex(4)}"
     folder.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned_stages(folder)
     stage.mkdir()
     try:
         yield stage
@@ -63,6 +67,14 @@ def staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
         if created and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def _remove_abandoned_stages(folder: Path) -> None:
+    """A process that was killed leaves its stage behind."""
+    for stage in folder.glob(".partial-*"):
+        with suppress(OSError):
+            if time.time() - stage.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(stage)
 
 
 def require_writable(folder: Path) -> None:
