@@ -27,7 +27,7 @@ from tests.support.fuzzing import (
     damaged_text,
 )
 from tests.support.programs import free_port
-from vehicle_agent.drivers.control import Desk, Request, submit
+from vehicle_agent.drivers.control import ControlServer, Request, submit
 from vehicle_agent.live.health import Health
 from vehicle_agent.live.threads import Supervisor
 
@@ -130,7 +130,7 @@ def test_whatever_a_vehicle_has_said_can_be_shown(site):
 
 def test_the_control_socket_answers_every_request_and_carries_out_only_sound_ones(tmp_path):
     supervisor, done = Supervisor(Health()), []
-    Desk(tmp_path).start(supervisor, lambda request: done.append(request) or "Done.")
+    ControlServer(tmp_path).start(supervisor, lambda request: done.append(request) or "Done.")
     good = Request(action="erase", driver="ann")
     assert submit(tmp_path, good, without_agent=None) == "Done."
 
