@@ -96,13 +96,13 @@ def test_the_crop_follows_the_driver_holds_while_hidden_and_greys_a_passenger():
     assert crop.cut(picture, 800).shape == (400, 800, 3)
     crop.follow(0, picture, Head(Region(600, 100, 100), 0))
     alone = crop.cut(picture, 800)
-    assert alone.shape == (290, 220, 3)
+    assert alone.shape == (270, 220, 3)
     crop.follow(1, picture, None, [Region(440, 100, 100)])
     beside = crop.cut(picture, 800)
     assert np.ptp(beside[:, :30]) == 0
     assert (beside[:, 30:] == alone[:, 30:]).all()
     crop.follow(2, picture, Head(Region(200, 100, 100), 0.8))  # a side view: the hands lie ahead
-    assert crop.cut(picture, 800).shape[1] == pytest.approx(256, abs=1)
+    assert crop.cut(picture, 800).shape[1] == pytest.approx(270, abs=1)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from vehicle_agent.sensors.picture import Picture, Pixels, Region
 
 # In face regions from the face. Seen from the side, the hands lie ahead of it. The crop is squeezed
 # to a square, so any more width would leave a phone too thin to recognise.
-_ABOVE, _BELOW, _ASIDE, _AHEAD, _BEHIND = 0.7, 2.2, 1.1, 1.15, 0.7
+_ABOVE, _BELOW, _ASIDE, _AHEAD, _BEHIND = 0.7, 2.0, 1.1, 0.85, 0.35
+_SIDE_VIEW = 0.45  # a face that is turned this far from the camera has the whole of that reach
 _SMALL_FACE = 0.2  # of the picture's short side. If the mesh doubts one, it is often the dashboard
 _OWN_WIDTH = 0.8  # what lies this near the face's middle is the driver's, whoever sits behind
 _FOLLOW_S, _TURN_S = 2.0, 10.0  # so a glance, or a hand over the face, does not move the crop
@@ -79,10 +80,10 @@ class DriverCrop:
     def _box(self, picture: Picture) -> tuple[float, float, float, float]:
         if self._seat is None:
             return 0, 0, picture.width, picture.height
-        face, rightward, leftward = self._seat.region, self._seat.facing, -self._seat.facing
+        face, rightward = self._seat.region, min(max(self._seat.facing / _SIDE_VIEW, -1), 1)
         left, right = (
             face.size * (_ASIDE + way * (_AHEAD if way > 0 else _BEHIND))
-            for way in (leftward, rightward)
+            for way in (-rightward, rightward)
         )
         x, y = min(max(face.x, 0), picture.width), min(max(face.y, 0), picture.height)
         return (

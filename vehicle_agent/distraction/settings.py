@@ -50,7 +50,7 @@ BUILT_IN = {
     ),
     "texting": DescribedClass(
         looks_like=_driver("texting on a phone", "holding a smartphone in one hand and texting"),
-        limit=-0.001,
+        limit=-0.003,
         risk="serious",
     ),
     "drinking": DescribedClass(
