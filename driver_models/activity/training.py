@@ -14,6 +14,7 @@ from torch.nn import functional
 from driver_models.activity.architecture import ActivityArchitecture
 from driver_models.activity.augment import Augmenter
 from driver_models.activity.network import ActivityNetwork
+from driver_models.adamw import AdamW
 from driver_models.datasets.images import ImageSet, Indices, Pixels
 from driver_models.networks import warm_cosine
 
@@ -90,13 +91,13 @@ def fit(
     advance: Callable[[float], None] = lambda _: None,
 ) -> None:
     network.train()
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    optimiser = AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY)
     size = min(max(len(labels) // 25, 16), _BATCH)  # a vehicle's few images still make many steps
     batches, targets = -(-len(labels) // size), torch.tensor(labels, device=device())
     places = iter(np.linspace(*schedule.span, schedule.epochs * batches + 2)[1:])
     for epoch in range(schedule.epochs):
         for step, chosen in enumerate(np.array_split(random.permutation(len(labels)), batches), 1):
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * warm_cosine(next(places))
+            optimiser.learning_rate = schedule.learning_rate * warm_cosine(next(places))
             inputs, taught = batch_of(chosen)
             optimiser.zero_grad()
             loss = transfer_loss(

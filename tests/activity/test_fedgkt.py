@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
@@ -9,6 +10,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cloud_aggregator import workers
+from cloud_aggregator.cli import app as aggregator
+from cloud_aggregator.fleet.first_round import begin
 from cloud_aggregator.fleet.rounds import Rules
 from cloud_aggregator.fleet.store import TaskStore
 from driver_models.activity.architecture import CUT_SHAPE, ActivityArchitecture
@@ -16,11 +20,12 @@ from driver_models.activity.bundle import ActivityBundle
 from driver_models.activity.network import ActivityNetwork
 from driver_models.activity.training import transfer_loss
 from driver_models.activity.upload import Upload
+from driver_models.tasks.activity.task import TASK
 from driver_models.weights import decode_weights
 from fleet_link.client import FleetClient
 from fleet_link.topics import Packet, announcement
 from tests.support.fleet import InProcessFleet, RealFleet
-from tests.support.programs import agent, aggregator, eventually
+from tests.support.programs import agent, eventually, printed_by
 from vehicle_agent.serving.profile import profile_of
 
 
@@ -93,7 +98,8 @@ def test_one_tasks_notice_does_not_pass_for_anothers(tmp_path):
     assert (refusals, client.announcement) == (["an announcement for another task"], None)
 
 
-def test_every_method_and_partition_is_simulated(rendered, tmp_path):
+def test_every_method_and_partition_is_simulated(rendered, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 1)  # a worker would import torch again
     simulate = (
         "simulate",
         rendered / "images",
@@ -103,12 +109,14 @@ def test_every_method_and_partition_is_simulated(rendered, tmp_path):
         "--clients=2",
     )
     options = "--json", "--out", tmp_path
-    rows = json.loads(aggregator(*simulate, "--partition=subject", *options).stdout)
+    rows = json.loads(printed_by(aggregator, *simulate, "--partition=subject", *options))
     sent = {row["method"]: row["upload_b"] for row in rows}
     assert sent["local"] == sent["central"] == 0 < sent["fedgkt"] < 1000 < sent["fedavg"]
     assert sent["fedgkt-paper-cut"] == pytest.approx(16 * 80 * 60 * 4, abs=100)
     rows = json.loads(
-        aggregator(*simulate, "--method=local", "--partition=i.i.d.,class_skew", *options).stdout
+        printed_by(
+            aggregator, *simulate, "--method=local", "--partition=i.i.d.,class_skew", *options
+        )
     )
     assert {(row["partition"], row["test"]) for row in rows} == {
         (partition, test)
@@ -118,9 +126,13 @@ def test_every_method_and_partition_is_simulated(rendered, tmp_path):
 
 
 def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no_picture(
-    rendered, tmp_path
+    rendered, tmp_path, monkeypatch
 ):
+    plan = TASK.plan_from(ActivityBundle.load(rendered / "model"))
+    monkeypatch.setattr(TASK, "plan_from", lambda _: plan.model_copy(update={"epochs": 2}))
     with closing(RealFleet(tmp_path)) as fleet:
+        store = TaskStore(fleet.db, "activity")
+        begin(store, Rules(join_ratio=1, quorum=2), rendered / "model", None, time.time())
         options = (
             "--quorum=2",
             "--min-clips=20",
@@ -141,7 +153,6 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
                 in agent("import-images", unit.folder / "enrolment", "--config", unit.config).stdout
             )
             unit.start()
-        store = TaskStore(fleet.db, "activity")
         sent = eventually(lambda: fleet.accepted("activity"), 200)[0].update.weights
         assert sent.size < 120 * 260 + len(ActivityBundle.load(rendered / "model").weights)
         fleet.kill("aggregator")
@@ -170,9 +181,9 @@ def test_rounds_on_mosquitto_approve_a_server_network_survive_a_kill_and_send_no
     state = "--state", fleet.state
     assert "approved" in [
         row["verdict"]
-        for row in json.loads(aggregator("status", *state, "--json").stdout)["activity_rounds"]
+        for row in json.loads(printed_by(aggregator, "status", *state, "--json"))["activity_rounds"]
     ]
-    aggregator("export", *state, "--task=activity", "--out", tmp_path / "exported")
+    printed_by(aggregator, "export", *state, "--task=activity", "--out", tmp_path / "exported")
     assert ActivityBundle.load(tmp_path / "exported").manifest.architecture.server
-    aggregator("rollback", *state, "--task=activity", f"--to={approved.version}")
+    printed_by(aggregator, "rollback", *state, "--task=activity", f"--to={approved.version}")
     assert (store.current().epoch, store.current().cutoff, fleet.store.current().epoch) == (1, 0, 0)

@@ -2,12 +2,16 @@ import csv
 import io
 import json
 import shutil
+import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from cloud_aggregator.cli import app
 from driver_models.activity.bundle import ActivityBundle
 from driver_models.activity.classifier import Classifier
 from driver_models.datasets.activities import ai_city_id, in_order, risk, title
@@ -15,7 +19,7 @@ from driver_models.datasets.image_folders import read_images
 from driver_models.datasets.image_store import ImageStore
 from driver_models.datasets.images import hold_out
 from foreglance.errors import InputError
-from tests.support.programs import aggregator, json_lines
+from tests.support.programs import aggregator, json_lines, printed_by
 
 RAMP = np.broadcast_to(np.linspace(0, 255, 160, dtype=np.uint8)[:, None], (120, 160, 3))
 
@@ -149,13 +153,28 @@ def test_large_pictures_train_on_pretrained_backbones_by_default(data, tmp_path)
     assert classify.over(unseen).argmax(axis=1).tolist() == unseen.labels.tolist()
 
 
-def test_a_pretrained_backbone_is_fine_tuned_and_distilled(rendered, tmp_path):
-    pytest.importorskip("timm", reason="needs the timm extra")
+class TimmFeatures(torch.nn.Conv2d):
+    """What `timm.create_model(features_only=True)` gives. timm itself needs a torchvision, and
+    PyPI's does not load beside a CPU build of torch."""
+
+    def __init__(self, name, pretrained, **options):
+        assert (name, pretrained) == ("hf-hub:timm/resnet18.a1_in1k", True)
+        assert options == {"features_only": True, "out_indices": (-1,)}
+        super().__init__(3, 8, 32, 32)
+        self.pretrained_cfg = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
+        self.feature_info = SimpleNamespace(channels=lambda: [8])
+
+    def forward(self, pictures):
+        return [super().forward(pictures)]
+
+
+def test_a_timm_backbone_is_fine_tuned_and_distilled(rendered, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", SimpleNamespace(create_model=TimmFeatures))
     for path in rendered.glob("images/*/0_00[0-3]*.jpg"):
         save(tmp_path / "set", f"{path.parent.name}/{path.name}", Image.open(path))
     train = "train", tmp_path / "set", "--backbone=timm/resnet18.a1_in1k", "--epochs=1"
-    aggregator(*train, "--out", tmp_path / "large")
-    aggregator(*train, "--out", tmp_path / "small", "--distil")
+    printed_by(app, *train, "--out", tmp_path / "large")
+    printed_by(app, *train, "--out", tmp_path / "small", "--distil")
     large, small = (ActivityBundle.load(tmp_path / name) for name in ("large", "small"))
     assert large.manifest.architecture.backbone
     assert small.manifest.architecture.trains_on_board

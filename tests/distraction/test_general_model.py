@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from driver_models.activity.bundle import ActivityBundle
 from driver_models.datasets.image_store import ImageStore
 from foreglance_export.runner import OnnxRunner
 from tests.support.programs import agent, eventually, ffmpeg, json_lines
@@ -24,6 +25,7 @@ def models(data, tmp_path_factory):
     shutil.copytree(os.environ["FOREGLANCE_MODELS"], folder)
     listed = json.loads(agent("models", "--distraction", "--out", folder, "--json").stdout)
     assert "google/siglip2-base-patch16-224" in [row["model"] for row in listed]
+    assert ActivityBundle.load(GeneralFolder(folder).student).manifest.architecture.trunk
     yield folder
     shutil.rmtree(folder)  # nearly a gigabyte
 
