@@ -64,7 +64,7 @@ def test_a_folder_from_the_first_release_still_serves_offline(folder, prepared, 
     for path in (*folder.glob("*.tflite"), folder / "converter.sha256"):
         path.unlink()
     assert face_graphs(folder) == prepared
-    assert not caplog.text
+    assert "run `vehicle-agent models`" in caplog.text
     assert prepare_face_graphs(folder) == prepared
     assert "Keeping an older version's face networks" in caplog.text
 

@@ -1,6 +1,7 @@
 """Opens the files of a replay of video, and sets up what perceives them."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from foreglance_export.runner import Loader
 from vehicle_agent.distraction.general import load_general_model
@@ -9,7 +10,7 @@ from vehicle_agent.drives.footage import perceive_footage
 from vehicle_agent.drives.sources import Footage
 from vehicle_agent.drives.streams import choose_stream
 from vehicle_agent.perception.activity import ActivityReader
-from vehicle_agent.perception.face_networks import default_folder, face_graphs
+from vehicle_agent.perception.face_networks import default_folder, prepare_face_graphs
 from vehicle_agent.perception.junctions import JunctionFinder
 from vehicle_agent.perception.perceiver import Perceiver
 from vehicle_agent.perception.tracker import FaceTracker
@@ -24,8 +25,10 @@ def open_footage(
 ) -> tuple[Iterator[Tick], Perceiver, float | None]:
     """The ticks, what makes them, and the seconds that the video says it has."""
 
+    graphs = cache(prepare_face_graphs)  # late, so that a bad file is refused before a download
+
     def new_tracker() -> FaceTracker:
-        return FaceTracker(face_graphs(), load, footage.driver_side)
+        return FaceTracker(graphs(default_folder()), load, footage.driver_side)
 
     stream, road = footage.stream, None
     if stream is None:

@@ -62,7 +62,8 @@ class CameraFeed:
                 now = time.monotonic()
                 if self._supervisor.stopping.is_set():
                     return
-                # Sensor noise makes every real frame differ. Equal ones come from a stuck driver.
+                # Sensor noise makes every real frame differ. Equal ones come from a stuck driver,
+                # which reopening mends. `PictureCheck` finds a freeze that an encoder has blurred.
                 fingerprint = zlib.crc32(picture.luma[::7, ::7].tobytes())
                 if fingerprint not in self._fingerprints:
                     self._fingerprints.append(fingerprint)

@@ -29,7 +29,7 @@ _BELOW_EYE = np.s_[19:28, 6:26]
 _NOSE_TIP = 4
 _DARK_LENS, _BLACK_LENS = 0.56, 0.3  # of the skin's brightness: below the eye, and across it
 _CHANGED = 0.025  # one less the correlation of two patches
-_CONTRAST_CHANGED, _CONTRAST_CHANGED_TURNING = 0.04, 0.2
+_CONTRAST_CHANGED, _CONTRAST_CHANGED_TURNING = 0.12, 0.3
 _LIDS_STAYED = 0.07  # of their gap
 _TURNED = cos(radians(4))
 

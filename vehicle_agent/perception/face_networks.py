@@ -60,9 +60,13 @@ def default_folder() -> Path:
 def face_graphs(folder: Path | None = None) -> dict[str, bytes]:
     """Each network's ONNX graph. It downloads only if the folder has none that can be used."""
     folder = folder or default_folder()
-    if _is_current(folder) or not _has_originals(folder):
+    current = _is_current(folder)
+    if current or not _has_originals(folder):
         with suppress(InputError):
-            return read_face_graphs(folder)
+            graphs = read_face_graphs(folder)
+            if not current:  # a unit's start must not wait for a download
+                log.warning("%s is from 0.1 and misses yawns; run `vehicle-agent models`.", folder)
+            return graphs
     return prepare_face_graphs(folder)
 
 
