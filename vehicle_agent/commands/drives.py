@@ -1,5 +1,6 @@
 """Commands that replay a drive."""
 
+import gc
 import logging
 import math
 from pathlib import Path
@@ -91,7 +92,8 @@ def replay(
         raise InputError("--fps must be from 1 to 240")
     settings = distraction = None
     if config:
-        from vehicle_agent.alerts.settings import read_settings
+        gc.set_threshold(20_000)  # or the imports run the collector hundreds of times
+    from vehicle_agent.alerts.settings import read_settings
         from vehicle_agent.distraction.settings import read_distraction
 
         settings, distraction = read_settings(config), read_distraction(config)
