@@ -79,6 +79,7 @@ def replay(
     video: Video = False,
 ) -> None:
     """Predict each second of a drive. Without --out, predictions go to standard output."""
+    gc.set_threshold(20_000)  # or the imports run the collector hundreds of times
     from vehicle_agent.drives.replay import Footage, replay_drive, replay_footage
     from vehicle_agent.drives.results import print_predictions, write_results
 
@@ -92,8 +93,7 @@ def replay(
         raise InputError("--fps must be from 1 to 240")
     settings = distraction = None
     if config:
-        gc.set_threshold(20_000)  # or the imports run the collector hundreds of times
-    from vehicle_agent.alerts.settings import read_settings
+        from vehicle_agent.alerts.settings import read_settings
         from vehicle_agent.distraction.settings import read_distraction
 
         settings, distraction = read_settings(config), read_distraction(config)
