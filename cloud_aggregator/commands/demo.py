@@ -46,4 +46,5 @@ def demo(
             with suppress(KeyboardInterrupt):
                 while True:
                     signal.pause()
-    log.info("To see the dashboard: cloud-aggregator serve --collect-alerts --state %s", state)
+    again = f"cloud-aggregator serve --collect-alerts --state {state}"
+    log.info("The broker and the vehicles have stopped. To see the dashboard alone: %s", again)
