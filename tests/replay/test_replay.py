@@ -114,8 +114,8 @@ def test_a_real_drive_has_its_known_yaw_and_speed(data, tmp_path):
     )
     seconds = {each["t"]: each for each in json_lines(tmp_path / "predictions.jsonl")}
     assert list(seconds) == list(range(1, 17))
-    # The head is turned 50°, but its nose and one eye are off the picture, and it reads 9° short.
-    assert seconds[9]["head_yaw_deg"] == pytest.approx(50 - 9, abs=4)
+    # The head is turned 50°, but its nose and one eye are off the picture, and it reads 10° short.
+    assert seconds[9]["head_yaw_deg"] == pytest.approx(50 - 10, abs=3)
     assert seconds[11]["head_yaw_deg"] == pytest.approx(-47, abs=8)
     assert seconds[10]["speed_kmh"] == pytest.approx(72.8, abs=0.2)
 
