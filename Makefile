@@ -20,7 +20,7 @@ lint: .venv/dev-installed
 emulate: .venv/dev-installed
 	$(BIN)/pytest tests/emulated --verbose --durations=0 --durations-min=5 -k '$(ONLY)'
 
-bench: .venv/dev-installed .venv-mediapipe/installed .venv-flower/installed
+bench: .venv/dev-installed .venv-mediapipe/installed .venv-flower/installed .venv-transformers/installed
 	$(BIN)/python -m benchmarks
 
 timings: .venv/dev-installed
@@ -46,4 +46,9 @@ $(BIN)/python:
 .venv-flower/installed:
 	$(PYTHON) -m venv .venv-flower
 	.venv-flower/bin/pip install --quiet flwr==1.42.0
+	touch $@
+
+.venv-transformers/installed:
+	$(PYTHON) -m venv .venv-transformers
+	.venv-transformers/bin/pip install --quiet transformers==5.27.1 torch==2.13.0 pillow
 	touch $@
