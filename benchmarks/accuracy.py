@@ -6,6 +6,7 @@ Settings were chosen by the first three folds by recording, and by the drives wh
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from cloud_aggregator.workers import run_jobs
 from driver_models.datasets.dreyeve import read_dreyeve
 from driver_models.datasets.finder import read_clips
 from driver_models.datasets.streams import Stream
-from driver_models.features.names import STRAIGHT
+from driver_models.features.names import STRAIGHT, TICKS_PER_SECOND, columns
 from driver_models.intention.predictor import Predictor
 from driver_models.intention.recipe import RECIPES
 from foreglance.console import print_table
 
 TUNED_FOLDS = 3
 ORDERS = 5  # in which the straight clips are joined
+BOLDER = 0.7  # a lower threshold, to show what the model's caution costs
 
 
 def joined_notices_per_hour(clips, folds, bundles, hidden):
@@ -43,6 +45,15 @@ def clip_scores(clips, folds, bundles):
         scores = tally.scores().model_dump(exclude={"clips", "ftm"})
         joined = joined_notices_per_hour(clips, folds, bundles, CONDITIONS[condition])
         yield condition, scores | {"joined_notices_per_hour": joined}
+
+
+def at_threshold(bundle, threshold):
+    return replace(bundle, manifest=bundle.manifest.model_copy(update={"threshold": threshold}))
+
+
+def with_early_face(clips, fold):
+    """The published tracks often find the face only after the driver has looked round."""
+    return [k for k in fold if clips[k].features[:TICKS_PER_SECOND, columns("face_known")].any()]
 
 
 def drive_scores(unseen, bundles):
@@ -77,14 +88,21 @@ def main(splits, seeds):
         whole = Training(data, "fast", RECIPES["fast"], seed, streams=streams)
         jobs, unseen = fold_trainings(whole, folds)
         bundles = run_jobs(split, jobs)
-        views = {f"by {split}": 0} | (
-            {"untuned folds": TUNED_FOLDS} if split == "recording" else {}
-        )
-        for view, first in views.items():
-            for condition, scores in clip_scores(data.clips, folds[first:], bundles[first:]):
+        bolder = [at_threshold(bundle, BOLDER) for bundle in bundles]
+        early = [with_early_face(data.clips, fold) for fold in folds]
+        views = {
+            f"by {split}": (folds, bundles),
+            f"by {split}, at {BOLDER}": (folds, bolder),
+            f"by {split}, early face": (early, bundles),
+        }
+        if split == "recording":
+            views["untuned folds"] = folds[TUNED_FOLDS:], bundles[TUNED_FOLDS:]
+        for view, tested in views.items():
+            for condition, scores in clip_scores(data.clips, *tested):
                 on_clips[view, condition].append(scores)
-        for name, scores in drive_scores(unseen, bundles):
-            on_drives["by drive", name].append(scores)
+        for view, models in {"by drive": bundles, f"by drive, at {BOLDER}": bolder}.items():
+            for name, scores in drive_scores(unseen, models):
+                on_drives[view, name].append(scores)
     show(on_clips)
     show(on_drives)
 

@@ -6,7 +6,7 @@ Eye-tracking glasses give the gaze, and nothing gives the face.
 import gzip
 from collections import defaultdict
 from collections.abc import Iterator
-from math import copysign, isnan, nan
+from math import copysign, inf, isnan, nan
 from pathlib import Path
 from zlib import error as ZlibError
 
@@ -39,6 +39,11 @@ ZONES = {
     "instruments": (0.0, -20.0),
     "dashboard": (-30.0, -25.0),
 }
+GAZE_OVER_EYE = 1.5  # the head follows a glance part of the way
+EYE_RANGE_PX = -500, 1460  # past these, and at 0, the glasses have lost the eye
+_NO_FIXATION = "saccade", "blink_or_lost"
+_STALE_TICKS = FACE_STALE_AFTER_S * TICKS_PER_SECOND
+_UNKNOWN = [0.0] * 3
 
 
 def find_drives(folder: Path) -> list[Path]:
@@ -68,27 +73,47 @@ def _rows(path: Path, *columns: str) -> Iterator[dict[str, str]]:
 
 
 def _features(path: Path) -> Floats:
-    rows = list(_rows(path, "t", "speed_kmh", "gaze_zone", "gaze_x_px", "gaze_y_px"))
-    pixels = np.array([[float(row[f"gaze_{axis}_px"] or nan) for axis in "xy"] for row in rows])
-    on_road = [row["gaze_zone"] == "road" for row in rows]
-    if not any(on_road):
-        raise ValueError("the gaze is never on the road")
-    angles = (np.nanmedian(pixels[on_road], axis=0) - pixels) / PIXELS_PER_DEGREE
-    gazes, speeds = [], []
-    gaze, age = [0.0] * 3, 0
-    for row, (yaw, pitch) in zip(rows, angles.tolist(), strict=True):
+    rows = list(_rows(path, "t", "speed_kmh", "gaze_zone", "gaze_x_px", "gaze_y_px", "eye_x_px"))
+    speeds = [
+        [scaled_speed(float(row["speed_kmh"])), 1.0] if row["speed_kmh"] else [0.0] * 2
+        for row in rows
+    ]
+    features = np.zeros((len(rows), len(FEATURES)), np.float32)
+    features[:, group_columns("gaze", "speed")] = np.hstack([list(_gazes(rows)), speeds])
+    return features
+
+
+def _gazes(rows: list[dict[str, str]]) -> Iterator[list[float]]:
+    """The gaze's features at each row. Between fixations, the eye's turn in the head stands in."""
+    head_yaw, head_at = 0.0, -inf
+    gaze, gaze_at = _UNKNOWN, -inf
+    for tick, (row, (yaw, pitch, eye_yaw)) in enumerate(zip(rows, _angles(rows), strict=True)):
         zone = row["gaze_zone"]
+        if tick - gaze_at >= _STALE_TICKS:  # until then it holds, as a unit keeps its last frame
+            gaze = _UNKNOWN
+        if zone == "road" and not isnan(yaw - eye_yaw):
+            head_yaw, head_at = yaw - eye_yaw, tick
         if zone == "outside_road_camera":
             yaw, pitch = copysign(OUTSIDE_DEG, yaw), 0.0
         elif zone != "road":
             yaw, pitch = ZONES.get(zone, (nan, nan))
-        age += 1
         if not isnan(yaw + pitch):
-            gaze, age = [scaled_angle(yaw), scaled_angle(pitch), 1.0], 0
-        # A saccade or a blink keeps the last fixation, as a unit keeps its last frame.
-        gazes.append(gaze if age < FACE_STALE_AFTER_S * TICKS_PER_SECOND else [0.0] * 3)
-        speed = row["speed_kmh"]
-        speeds.append([scaled_speed(float(speed)), 1.0] if speed else [0.0] * 2)
-    features = np.zeros((len(rows), len(FEATURES)), np.float32)
-    features[:, group_columns("gaze", "speed")] = np.hstack([gazes, speeds])
-    return features
+            gaze, gaze_at = [scaled_angle(yaw), scaled_angle(pitch), 1.0], tick
+        elif zone in _NO_FIXATION and not isnan(eye_yaw):
+            yaw = GAZE_OVER_EYE * eye_yaw + (head_yaw if tick - head_at < _STALE_TICKS else 0)
+            gaze, gaze_at = [scaled_angle(yaw), gaze[1], 1.0], tick
+        yield gaze
+
+
+def _angles(rows: list[dict[str, str]]) -> list[list[float]]:
+    """The gaze's yaw and pitch, and the eye's yaw in the head, from their usual on the road."""
+    names = "gaze_x_px", "gaze_y_px", "eye_x_px"
+    pixels = np.array([[float(row[name] or nan) for name in names] for row in rows]).reshape(-1, 3)
+    eye = pixels[:, 2]
+    eye[(eye == 0) | (eye < EYE_RANGE_PX[0]) | (eye > EYE_RANGE_PX[1])] = nan
+    on_road = np.ma.masked_invalid(pixels[[row["gaze_zone"] == "road" for row in rows]])
+    if not on_road[:, 0].count():
+        raise ValueError("the gaze is never on the road")
+    usual = np.ma.median(on_road, axis=0).filled(nan)
+    angles: list[list[float]] = ((usual - pixels) / PIXELS_PER_DEGREE).tolist()
+    return angles

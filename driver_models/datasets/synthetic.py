@@ -20,6 +20,7 @@ _HALF = np.array(
 ).T
 _MIDLINE = np.array([(0, 0.8, 3), (0, 0.4, 3.2), (0, 0, 3.5), (0, -0.3, 3.6), (0, -0.6, 3.2)])
 _POINTS = np.concatenate([_HALF, _HALF * (-1, 1, 1), _MIDLINE])
+_BRAKING_KMH = 25  # lost in the six seconds before a turn
 
 
 def face_at(
@@ -49,10 +50,11 @@ def synthetic_clips(driver: str, habits: Habits, count: int, seed: int) -> list[
         )
         yaws = np.interp(t, knots, [0, size, size, 0]) + random.normal(0, 0.15, len(t))
         turning = "turn" in name
-        road = RoadContext(
-            random.uniform(20, 40) if turning else random.uniform(50, 110), junction=turning
-        )
-        features = track_features(Track(list(map(face_at, yaws)), [road] * len(t)))
+        last_kmh = random.uniform(10, 25) if turning else random.uniform(50, 110)
+        speeds_kmh = np.linspace(last_kmh + _BRAKING_KMH * turning, last_kmh, len(t))
+        lanes = not turning  # they turn off a street of one lane, and cruise in the middle of three
+        roads = [RoadContext(speed, lanes, lanes, turning) for speed in speeds_kmh.tolist()]
+        features = track_features(Track(list(map(face_at, yaws)), roads))
         clips.append(
             Clip(f"{driver}-{seed}-{number}", label, features, str(number), "synthetic", driver)
         )

@@ -31,6 +31,7 @@ class Architecture(Document):
     temperature: float = Field(default=0.55, gt=0)  # divides the logits that a vehicle sees
     # Unset in models of version 0.1, and then left out of a plan, which such units would refuse.
     speed_change: bool | None = None
+    peaks: bool | None = None  # each token also sees the highest that every channel has been
 
     def speed_ticks(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each token's last tick, and the earlier ticks with whose speed that one is compared."""
@@ -47,7 +48,7 @@ class Architecture(Document):
 
 
 PRESETS = {
-    "fast": Architecture(speed_change=True),
+    "fast": Architecture(width=48, heads=3, speed_change=True, peaks=True),
     "paper": Architecture(
         ticks_per_token=1,
         temporal_maps=128,

@@ -8,17 +8,21 @@ from numpy.typing import NDArray
 from driver_models.features import names
 from driver_models.features.names import STRAIGHT, WINDOW_TICKS
 from driver_models.features.observations import Floats
+from driver_models.features.scales import scaled_speed
 from driver_models.intention.disturb import DRIVER, HISTOGRAMS, POSE, disturb
 from driver_models.intention.disturb import Integers as Integers
 from driver_models.intention.windows import shows_driver
 
 # The share of clips that get each change.
 SHIFTED, WITH_LEAD_IN, FROZEN, HELD = 0.45, 0.7, 0.03, 0.35
+PASSING, TOO_FAST_TO_TURN_KMH = 0.15, 60
 PACE_SPREAD = 0.15  # as a logarithm
 
 _TICKS = np.arange(WINDOW_TICKS)
 _SECOND_ENDS = np.arange(1, names.WINDOW_SECONDS + 1) * names.TICKS_PER_SECOND
 _YAW = names.FEATURES.index("yaw")
+_SPEED, _SPEED_KNOWN = names.group_columns("speed")
+_JUNCTION = names.group_columns("junction")
 _SIDES = np.array([1 if name.startswith("left") else -1 for name in names.CLASSES])
 _STILL = np.array([0, 0.03, 0.47, 0.47, 0.03, 0, 0.25, 0.25, 0.25, 0.25], np.float32)
 
@@ -57,9 +61,8 @@ def augment(
     for row in np.flatnonzero(delays):
         before = batch[row, : delays[row]]
         if len(straight) and random.random() < WITH_LEAD_IN:
-            before[:, DRIVER] = features[
-                straight[random.integers(len(straight))], : delays[row], DRIVER
-            ]
+            lender = straight[random.integers(len(straight))]
+            before[:, DRIVER] = features[lender, -delays[row] :, DRIVER]
         else:
             before[:] = 0
 
@@ -67,6 +70,12 @@ def augment(
         batch[row][:, POSE] = 0
         batch[row][:, HISTOGRAMS] = _STILL
         targets[row] = STRAIGHT
+
+    # Clips have few junctions that the car only passes, and roads have many.
+    fast = batch[:, -1, _SPEED] > scaled_speed(TOO_FAST_TO_TURN_KMH)
+    fast &= batch[:, -1, _SPEED_KNOWN] > 0
+    for row in np.flatnonzero(chance(PASSING) & fast):
+        batch[row, random.integers(-WINDOW_TICKS, WINDOW_TICKS).clip(0) :, _JUNCTION] = 1
 
     disturb(batch, targets, random)
     begun = (delays * (targets != STRAIGHT))[:, None] < _SECOND_ENDS

@@ -47,7 +47,8 @@ class StridedEmbedding(nn.Module):
         super().__init__()
         self.stride, width = architecture.ticks_per_token, architecture.width
         self.ticks = nn.Linear(self.stride * len(FEATURES), width)
-        self.context = nn.Linear(CONTEXT_TOKENS * width, width)
+        self.peaks = bool(architecture.peaks)
+        self.context = nn.Linear((CONTEXT_TOKENS + self.peaks) * width, width)
         self.speed_ticks = architecture.speed_ticks()
         inputs = len(SPEED_CHANGE_GAIN)
         self.speed_change = nn.Linear(inputs, width) if architecture.speed_change else None
@@ -64,5 +65,7 @@ class StridedEmbedding(nn.Module):
         tokens = functional.gelu(tokens)
         count = tokens.shape[1]
         padded = functional.pad(tokens, (0, 0, CONTEXT_TOKENS - 1, 0))
-        recent = torch.cat([padded[:, lag : lag + count] for lag in range(CONTEXT_TOKENS)], dim=2)
-        return functional.gelu(self.context(recent))
+        seen = [padded[:, lag : lag + count] for lag in range(CONTEXT_TOKENS)]
+        if self.peaks:
+            seen.append(tokens.cummax(dim=1).values)
+        return functional.gelu(self.context(torch.cat(seen, dim=2)))

@@ -56,9 +56,21 @@ def _strided_embedding(node: Layers, window: str, architecture: Architecture) ->
     if architecture.speed_change:
         change = _speed_change(node, window, architecture)
         tokens = node("Add", tokens, node.linear(change, "embedding.speed_change"))
-    padded = node("Pad", node.gelu(tokens), np.array([0, CONTEXT_TOKENS - 1, 0, 0, 0, 0]))
+    tokens = node.gelu(tokens)
+    padded = node("Pad", tokens, np.array([0, CONTEXT_TOKENS - 1, 0, 0, 0, 0]))
     recent = node("Gather", padded, np.arange(count)[:, None] + np.arange(CONTEXT_TOKENS), axis=1)
-    return node.gelu(node.linear(node.reshape(recent, 0, count, -1), "embedding.context"))
+    seen = node.reshape(recent, 0, count, -1)
+    if architecture.peaks:
+        seen = node("Concat", seen, _running_maximum(node, tokens, count), axis=2)
+    return node.gelu(node.linear(seen, "embedding.context"))
+
+
+def _running_maximum(node: Layers, tokens: str, count: int) -> str:
+    """ONNX has no such operator. Each step doubles how far back the maximum reaches."""
+    for step in range((count - 1).bit_length()):
+        earlier = node("Gather", tokens, (np.arange(count) - 2**step).clip(0), axis=1)
+        tokens = node("Max", tokens, earlier)
+    return tokens
 
 
 def _speed_change(node: Layers, window: str, architecture: Architecture) -> str:

@@ -45,6 +45,11 @@ class MTSCT(nn.Module):
         seconds: Tensor = tokens.reshape(tokens.shape[0], WINDOW_SECONDS, -1, tokens.shape[2])
         return seconds.mean(dim=2)
 
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that map one wide layer to another."""
+        layers = [each for each in self.modules() if isinstance(each, nn.Linear)]
+        return [each.weight for each in layers if min(each.weight.shape) > len(CLASSES)]
+
     def mute_unseen_inputs(self, features: Tensor) -> None:
         """An input that the data lacks gets no gradient, so it stays mute until it appears."""
         self.input_gain.data *= features.flatten(0, 1).ne(0).any(dim=0)

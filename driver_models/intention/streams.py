@@ -19,10 +19,10 @@ from driver_models.intention.augment import Batch, answered
 from driver_models.intention.disturb import Integers, disturb
 from driver_models.road_score import FORESEEN_WITHIN_S
 
-AHEAD_S = 3.0  # a manoeuvre is the answer from this long before its start
+AHEAD_S = 2.0  # a manoeuvre is the answer from this long before its start
 MANOEUVRE_SHARE = 0.3  # of the windows drawn; their weights restore the real odds
-BOLDNESS = 10.0  # a second that foresees a manoeuvre is worth this many straight ones
-WEIGHT = 2  # beside a clip, of which twice as many seconds count
+BOLDNESS = 11.0  # a second that foresees a manoeuvre is worth this many straight ones
+WEIGHT = 2  # beside a clip, of which three times as many seconds count
 GAZE_OVER_HEAD = 1.3
 _EITHER = -1  # any answer will do
 _YAW, _FACE_KNOWN, _GAZE_KNOWN = columns("yaw", "face_known", "gaze_known")

@@ -10,11 +10,14 @@ from driver_models.adamw import AdamW
 from driver_models.datasets.clips import Clip
 from driver_models.datasets.fidgets import fidget_clips
 from driver_models.datasets.streams import Stream
+from driver_models.features.names import STRAIGHT
 from driver_models.features.observations import Floats
 from driver_models.intention.architecture import Architecture
 from driver_models.intention.augment import Batch, Integers, augment
+from driver_models.intention.disturb import POSE
 from driver_models.intention.loss import intention_loss
 from driver_models.intention.mtsct import MTSCT
+from driver_models.intention.muon import Muon
 from driver_models.intention.recipe import Recipe
 from driver_models.intention.streams import StreamWindows
 from driver_models.networks import warm_cosine
@@ -80,13 +83,21 @@ def train(
     network = new_network(architecture, seed)
     seen = [clip.features for clip in clips] + [stream.features for stream in streams]
     network.mute_unseen_inputs(torch.from_numpy(np.concatenate(seen)[None]))
-    optimiser = AdamW(network.parameters(), weight_decay=recipe.weight_decay)
+    examples.features[:, :, network.input_gain.eq(0).numpy()] = 0  # or fidgets would unmute them
+    network.input_gain.data[POSE] *= recipe.pose_gain
+    matrices = network.hidden_matrices() if recipe.muon_rate else []
+    others = [each for each in network.parameters() if each not in set(matrices)]
+    muon = Muon(matrices)
+    optimiser = AdamW(others, weight_decay=recipe.weight_decay)
     steps = recipe.epochs * examples.batches_per_epoch(recipe)
     for step, batch in enumerate(_batches(examples, windows, recipe, random)):
-        optimiser.learning_rate = recipe.learning_rate * warm_cosine((step + 0.5) / steps)
+        share = warm_cosine((step + 0.5) / steps)
+        optimiser.learning_rate = recipe.learning_rate * share
         descend(
             network, optimiser, intention_loss(network(torch.from_numpy(batch.features)), batch)
         )
+        muon.step(recipe.muon_rate * share)
+    network.head.bias.data[STRAIGHT] += recipe.caution
     return network.eval()
 
 

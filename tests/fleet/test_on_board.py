@@ -54,11 +54,12 @@ def test_mixing_and_mmd_follow_the_papers_equations():
 
 
 def test_a_driver_with_few_clips_still_trains_and_turns_away_from_a_bad_global_model():
-    examples = Examples.of(synthetic_clips("a", Habits(40, 2), 7, 0))
+    examples = Examples.of(synthetic_clips("a", Habits(40, 2), 28, 0))  # under one batch
     good = decode_weights(Bundle.load(STARTER).weights)
     bad = good | {"head.weight": -good["head.weight"]}
     personal = local_round(LocalRound(PLAN, examples, 4, "a"), bad, Personal(good))
-    assert personal.coefficients["head"] < 0.5
+    trusting = local_round(LocalRound(PLAN, examples, 4, "a"), good, Personal(good))
+    assert personal.coefficients["head"] < 0.5 < trusting.coefficients["head"]
     assert not np.array_equal(personal.weights["head.bias"], good["head.bias"])
 
 

@@ -9,6 +9,7 @@ from driver_models.bundle import STARTER, Bundle, Manifest
 from driver_models.datasets.clips import Clip, split_into_folds
 from driver_models.features.names import FEATURES
 from driver_models.intention.architecture import PRESETS
+from driver_models.intention.muon import orthogonalised
 from driver_models.intention.packaging import Deployed, to_bundle, to_network
 from driver_models.intention.predictor import Predictor
 from driver_models.intention.scoring import tally_answers
@@ -52,6 +53,15 @@ def test_onnx_matches_pytorch(preset):
         )
     expected = Deployed(to_network(bundle))(torch.from_numpy(windows())).detach().numpy()
     assert np.stack(list(map(Predictor(bundle), windows()))) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(48, 140), (144, 48)])
+def test_muon_steps_along_the_gradients_singular_vectors_all_about_equally(shape):
+    gradient = torch.from_numpy(np.random.default_rng(0).normal(0, 7, shape)).float()
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    lengths = left.T @ orthogonalised(gradient) @ right.T
+    assert torch.allclose(lengths, torch.eye(48), atol=0.35)
+    assert torch.allclose(lengths, lengths.diagonal().diag(), atol=1e-3)
 
 
 def test_the_paper_preset_has_the_papers_size():

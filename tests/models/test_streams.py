@@ -45,7 +45,7 @@ def test_gaze_moves_only_a_model_that_has_seen_some():
     other = window.copy()
     other[:, columns("gaze_x")] = 0
     for streams, moves in (([], False), ([looks_before_turning()], True)):
-        network = train(CLIPS, PRESETS["fast"], Recipe(epochs=2, fidget_share=0), 0, streams)
+        network = train(CLIPS, PRESETS["fast"], Recipe(epochs=2), 0, streams)
         predictor = Predictor(
             to_bundle(network, Manifest(architecture=PRESETS["fast"], training_data=()))
         )
@@ -78,12 +78,28 @@ def test_the_starter_takes_no_nod_yawn_or_look_at_the_lap_for_a_manoeuvre():
     assert Predictor(Bundle.load(STARTER)).tally(fidgets).scores().straight_alarmed == 0
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_the_starter_expects_no_turn_into_a_junction_that_it_passes_at_speed(side):
+    looks = CLIPS[CLASSES.index(f"{side}_turn") + 2]
+    passing = looks.features.copy()
+    passing[:, columns("speed")] = scaled_speed(100)
+    predictor = Predictor(Bundle.load(STARTER))
+    assert {each.kind for each in predictor.predictions(looks.features)} == {f"{side}_turn"}
+    assert f"{side}_turn" not in {each.kind for each in predictor.predictions(passing)}
+
+
+def test_the_starter_names_the_manoeuvres_of_a_synthetic_driver_with_plain_habits():
+    confusion = Predictor(Bundle.load(STARTER)).tally(CLIPS).confusion
+    assert confusion.diagonal().tolist() == [3, 1, 1, 1, 1]
+
+
 @pytest.fixture
 def tables(tmp_path):
-    rows = ["road,960,500"] * 200 + ["road,700,500", "saccade,,", "left_mirror,1,800"]
-    rows += ["outside_road_camera,1920,500"] + ["blink_or_lost,,"] * 46
+    rows = ["road,960,500,480"] * 200 + ["road,700,500,350", "saccade,,,", "saccade,,,220"]
+    rows += ["left_mirror,1,800,90", "outside_road_camera,1920,500,900"]
+    rows += ["blink_or_lost,,,0", "blink_or_lost,,,", "blink_or_lost,,,9000"] * 15
     text = "".join(f"{k / 25},70,{row}\n" for k, row in enumerate(rows))
-    header = "t,speed_kmh,gaze_zone,gaze_x_px,gaze_y_px\n"
+    header = "t,speed_kmh,gaze_zone,gaze_x_px,gaze_y_px,eye_x_px\n"
     (tmp_path / "07.csv.gz").write_bytes(gzip.compress((header + text).encode()))
     (tmp_path / "manoeuvres.csv").write_text("drive,manoeuvre,start_s,end_s\n7,left_turn,8,9\n")
     return tmp_path
@@ -92,7 +108,9 @@ def tables(tmp_path):
 def test_dreyeves_gaze_is_positive_to_the_left_and_unknown_when_lost(tables):
     (drive,) = read_dreyeve(tables)
     gaze = drive.features[:, group_columns("gaze")]
-    assert gaze[199:204, 0] == pytest.approx(list(map(scaled_angle, (0, 10, 10, 45, -55))))
+    from_the_eye = 5 + 1.5 * 10  # the head was turned 5°, and the eye now turns 10° in it
+    degrees = 0, 10, 10, from_the_eye, 45, -55, -55, -55, -55
+    assert gaze[199:208, 0] == pytest.approx(list(map(scaled_angle, degrees)))
     assert not gaze[220:].any() and not drive.features[:, group_columns("face")].any()
     assert drive.manoeuvres == [Manoeuvre("left_turn", 8, 9)]
 
