@@ -111,9 +111,10 @@ def _angles(rows: list[dict[str, str]]) -> list[list[float]]:
     pixels = np.array([[float(row[name] or nan) for name in names] for row in rows]).reshape(-1, 3)
     eye = pixels[:, 2]
     eye[(eye == 0) | (eye < EYE_RANGE_PX[0]) | (eye > EYE_RANGE_PX[1])] = nan
-    on_road = np.ma.masked_invalid(pixels[[row["gaze_zone"] == "road" for row in rows]])
-    if not on_road[:, 0].count():
+    on_road = pixels[[row["gaze_zone"] == "road" for row in rows]]
+    known = [column[~np.isnan(column)] for column in on_road.T]
+    if not len(known[0]):
         raise ValueError("the gaze is never on the road")
-    usual = np.ma.median(on_road, axis=0).filled(nan)
+    usual = np.array([np.median(column) if len(column) else nan for column in known])
     angles: list[list[float]] = ((usual - pixels) / PIXELS_PER_DEGREE).tolist()
     return angles
