@@ -13,6 +13,7 @@ from vehicle_agent.link.session import FleetLink
 from vehicle_agent.live.agent import Agent
 from vehicle_agent.live.config import Config
 from vehicle_agent.live.expiry import keep_expiring
+from vehicle_agent.live.memory import keep_trimming_memory
 from vehicle_agent.live.page import start_page
 from vehicle_agent.serving.policies import policies_of
 
@@ -40,6 +41,7 @@ def serve(config: Config) -> None:
     if link:
         link.orders.start(shifts.erase)
     keep_expiring(agent)
+    keep_trimming_memory(agent.supervisor)
     agent.run()
 
 

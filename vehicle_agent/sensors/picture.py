@@ -64,7 +64,7 @@ def _upright(
     flip = -1 if mirrored else 1
     linear = np.array([[flip * c / aspect, -s / aspect], [flip * s, c]])
     shift = (np.subtract((width, height), 1) - linear @ np.subtract(size, 1)) / 2
-    return *size, np.column_stack([linear, shift])
+    return size[0], size[1], np.column_stack([linear, shift])
 
 
 class Picture:
