@@ -7,7 +7,7 @@ demo: .venv/base-installed
 	$(BIN)/vehicle-agent demo --out out/demo
 
 test: .venv/dev-installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -16,6 +16,13 @@ settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and spinning threads starve them
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles the source again
 
+_SLOW = ("tests/fleet/real/", "tests/replay/test_replay.py", "tests/live/test_agent.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(_SLOW))
+
 
 @pytest.fixture(scope="session")
 def data():

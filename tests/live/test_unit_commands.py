@@ -9,7 +9,10 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from driver_models.activity.student import untrained_student
+from driver_models.activity.architecture import ActivityArchitecture
+from driver_models.activity.network import ActivityNetwork
+from driver_models.activity.packaging import to_bundle
+from driver_models.provenance import FLEET_IMAGES
 from vehicle_agent.cli import app
 
 CONFIG = 'state_dir = "state"\n[cabin]\nsource = "csi:0"\n'
@@ -21,14 +24,16 @@ def run(*arguments):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_images_imported_under_sudo_belong_to_the_service():
+    classes = "safe", "drinking", "phoning", "texting"
+    model = to_bundle(ActivityNetwork(ActivityArchitecture(classes=classes)), (FLEET_IMAGES,))
     with tempfile.TemporaryDirectory() as name:
-        folder, model = Path(name), untrained_student()
+        folder = Path(name)
         folder.chmod(0o755)
         (folder / "state").mkdir(0o700)
         shutil.chown(folder / "state", "nobody")
         model.save(folder / "model")
         (folder / "agent.toml").write_text(CONFIG + '[activity]\nmodel = "model"\n')
-        for shade, label in enumerate(model.manifest.architecture.classes):
+        for shade, label in enumerate(classes):
             (folder / "images" / label).mkdir(parents=True)
             Image.new("L", (80, 60), 50 * shade).save(folder / "images" / label / "1.png")
         result = run("import-images", folder / "images", "--config", folder / "agent.toml")
