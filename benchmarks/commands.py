@@ -17,7 +17,6 @@ from driver_models.bundle import STARTER
 from foreglance.console import print_table
 from tests.support.programs import chromium, eventually
 from tests.support.unit import Unit
-from vehicle_agent.perception.face_networks import default_folder
 
 TOYOTA = "--vehicle=toyota --dbc {data:can/toyota_2024.dbc}"
 RAV4 = "{data:can/toyota_rav4.log.gz}"
@@ -123,7 +122,7 @@ def cases():
 
 
 def main(words, small):
-    os.environ["FOREGLANCE_MODELS"] = str(default_folder())
+    os.environ["FOREGLANCE_MODELS"] = str(inputs.face_networks())
     rows = []
     for title, sizes, measure in cases():
         chosen = not words or any(word in title for word in words)

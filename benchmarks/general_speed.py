@@ -8,22 +8,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks import inputs
 from benchmarks.common import peer_python, show_comparison
 from benchmarks.distraction import state_farm_crops
 from benchmarks.self_taught import milliseconds
 from driver_models.pretrained import SIGLIP
-from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.distraction.general import load_general_model
 from vehicle_agent.distraction.settings import BUILT_IN
-from vehicle_agent.perception.face_networks import default_folder
 
 PEER = peer_python("transformers"), "-m", "benchmarks.transformers_peer"
 
 
 def main(scratch):
     """The pipeline embeds the descriptions for each picture, so the tower is the harder peer."""
-    GeneralFolder(default_folder()).prepare()
-    model, (_, rgb) = load_general_model(default_folder()), next(state_farm_crops())
+    model, (_, rgb) = load_general_model(inputs.general_model()), next(state_farm_crops())
     Image.fromarray(rgb).save(scratch / "crop.png")
     texts = {text for each in BUILT_IN.values() for text in each.looks_like + each.unlike}
     command = [*PEER, SIGLIP.name, SIGLIP.revision, scratch / "crop.png", *texts]

@@ -25,8 +25,10 @@ from driver_models.intention.predictor import Predictor
 from tests.support.fleet import InProcessFleet
 from tests.support.programs import ffmpeg
 from vehicle_agent.advisor import Advisor
+from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.drives.replay import Footage, replay_footage
+from vehicle_agent.perception.face_networks import default_folder, face_graphs
 from vehicle_agent.synthetic.footage import write_video
 from vehicle_agent.synthetic.script import DEMO
 
@@ -48,6 +50,18 @@ def kept(suffix=""):
         return path_of
 
     return decorate
+
+
+@kept()
+def face_networks(path):
+    """A folder for FOREGLANCE_MODELS, without the general model that the user may have fetched."""
+    face_graphs()
+    shutil.copytree(default_folder(), path, ignore=shutil.ignore_patterns("distraction", ".*"))
+
+
+@kept()
+def general_model(path):
+    GeneralFolder(path).prepare()
 
 
 @kept(".mp4")

@@ -1,5 +1,6 @@
 """The face path, a prediction, a replay and a CAN log, each beside its peer in the same run."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -132,6 +133,7 @@ def can_log(name, source, suffix, scratch):
 
 
 def main(scratch):
+    os.environ["FOREGLANCE_MODELS"] = str(inputs.face_networks())
     videos = data_folder() / "video"
     turns, still = videos / "face_turns_and_nods.mp4", videos / "face_still_eyes_close.mp4"
     longer, larger = scratch / "ten_times_as_long.mp4", scratch / "1080p_30fps.mp4"
