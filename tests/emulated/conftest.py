@@ -27,17 +27,18 @@ def machine():
 
 @pytest.fixture(scope="session")
 def first_install(machine):
-    """The installer's output. The disk that it leaves is kept, for checks that are run alone."""
+    """The installer's output and journal. Its disk is kept, for checks that are run alone."""
     image.make_disk(machine.disk)
     machine.boot()
     output = machine.run(f"{FIRST_INSTALL} --face-networks /srv/face", within_s=300)
     machine.wait_until_healthy()
     machine.slow_the_camera()
+    journal = machine.journal()
     for old in image.CACHE.glob("installed-*"):
         old.unlink()
     machine.copy_disk(draft := image.CACHE / "installed-draft")
     draft.rename(image.CACHE / f"installed-{image.version()}")
-    return output
+    return output, journal
 
 
 @pytest.fixture(scope="session")

@@ -8,10 +8,11 @@ DROP_INS = "/etc/systemd/system/foreglance-agent.service.d"
 
 
 def test_the_installer_leaves_a_unit_that_passes_doctor_in_the_sandbox(first_install, unit):
+    output, journal = first_install
     for check in ("sandbox", "driver's side", "CAN", "speaker", "disk"):
-        assert re.search(rf"^{check} +ok ", first_install, re.MULTILINE), first_install
-    assert re.search(r"^cabin camera .* 320×180 at [45] frames", first_install, re.MULTILINE)
-    assert "cabin camera" not in unit.journal()  # though the agent has been stopped once
+        assert re.search(rf"^{check} +ok ", output, re.MULTILINE), output
+    assert re.search(r"^cabin camera .* 320×180 at [45] frames", output, re.MULTILINE)
+    assert "cabin camera" not in journal  # though the agent has been stopped once
     unit.run("dpkg --status nvidia-l4t-gstreamer nvidia-l4t-dla-compiler python3-libnvinfer")
     unit.run("systemctl is-enabled foreglance-agent; systemctl is-active foreglance-can")
 
