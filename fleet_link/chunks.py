@@ -48,10 +48,13 @@ class Spool(ABC):
             raise Refused("a chunk of the wrong size")
         content = chunk.data
         if chunk_count(blob) > 1:
-            self._put(chunk)
-            if self.request(blob).chunks:
+            held = self._numbers(blob)
+            if len(held | {chunk.number}) < chunk_count(blob):
+                self._put(chunk)
                 return None
-            content = b"".join(self._take(blob))
+            # The last to come is never stored, which spares a small blob much of its writing.
+            parts = dict(zip(sorted(held), self._take(blob), strict=True)) | {chunk.number: content}
+            content = b"".join(parts[number] for number in sorted(parts))
         if not blob.is_of(content):
             raise Refused("weights that do not match their hash")
         return content

@@ -16,6 +16,9 @@ _READ_AT_ONCE = 16
 _ONE: dict[str, Any] = {"task": sa.bindparam("of_task"), "vehicle": sa.bindparam("of_vehicle")}
 _STATE = sa.select(updates.c.json, updates.c.refused, updates.c.length).filter_by(**_ONE)
 _ADD, _CHANGE = updates.insert(), updates.update().filter_by(**_ONE)
+_CHUNK_NUMBERS = sa.select(chunks.c.number).filter_by(**_ONE)
+_CHUNK_DATA = sa.select(chunks.c.data).filter_by(**_ONE).order_by(chunks.c.number)
+_DROP_CHUNKS = chunks.delete().filter_by(**_ONE)
 _ACCEPTED = sa.and_(updates.c.task == sa.bindparam("task"), updates.c.length.is_not(None))
 _COUNT = sa.select(sa.func.count()).where(_ACCEPTED)
 _RECEIVED = sa.select(updates.c.vehicle, updates.c.json, updates.c.length).where(_ACCEPTED)
@@ -63,12 +66,11 @@ class Upload(Spool):
         self._db.put(chunks, number=chunk.number, data=chunk.data, **self._key)
 
     def _numbers(self, blob: Blob) -> set[int]:
-        return set(self._db.column(sa.select(chunks.c.number).filter_by(**self._key)))
+        return set(self._db.column(_CHUNK_NUMBERS, **self._one))
 
     def _take(self, blob: Blob) -> list[bytes]:
-        query = sa.select(chunks.c.data).filter_by(**self._key).order_by(chunks.c.number)
-        parts = self._db.column(query)
-        self._db.run(chunks.delete().filter_by(**self._key))
+        parts = self._db.column(_CHUNK_DATA, **self._one)
+        self._db.run(_DROP_CHUNKS, **self._one)
         return parts
 
 
