@@ -116,12 +116,13 @@ def test_drowsiness_outlasts_the_segments_that_the_quota_deleted(recorded, copie
     assert next(iter(replay_drive(copied).outcomes)).assessment.drowsiness < 0.1
 
 
-def test_an_error_in_a_worker_reaches_the_caller_in_its_turn(copied):
+def test_an_error_in_a_worker_reaches_the_caller_in_its_turn_and_ends_the_others(copied):
     (segments_of(copied)[1] / "ticks.csv").write_text("tick,model\n")
-    times = []
+    times, before = [], set(multiprocessing.active_children())
     with pytest.raises(InputError, match=r"00001501/ticks\.csv: .* no column faults"):
         times.extend(each.t for each in replay_drive(copied, processes=2).predictions)
     assert times == list(range(1, 61))
+    assert set(multiprocessing.active_children()) == before
 
 
 def test_workers_end_when_their_results_are_no_longer_read():

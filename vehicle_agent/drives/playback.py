@@ -54,8 +54,7 @@ class Playback:
         self._drive, self._load, self._instead = drive, load, instead
         self._predictor = lru_cache(maxsize=4)(self._load_predictor)
         self._earlier = np.empty(0, np.int64), np.empty((0, len(FEATURES)), np.float32)
-        self._segments = map_ahead(self._read, drive.logs, processes)
-        self._index = 0
+        self._processes, self._index = processes, 0
 
     def outcomes(self, settings: WarningSettings | None) -> Iterator[Outcome]:
         manifest = self._drive.manifest
@@ -100,7 +99,8 @@ class Playback:
 
     def _runs(self, unused: tuple[str, ...] = ()) -> Iterator[_Run]:
         changes, latest = [each.tick for each in self._drive.manifest.changes], -inf
-        for path, (table, answers) in zip(self._drive.logs, self._segments, strict=True):
+        segments = map_ahead(self._read, self._drive.logs, self._processes)
+        for path, (table, answers) in zip(self._drive.logs, segments, strict=True):
             ticks, indices = checked_ticks(path, table.without(unused)), table.indices
             models = np.array(table.models, object)
             starts = np.isin(indices, changes) | (indices % CHECKPOINT_TICKS == 1)

@@ -4,8 +4,8 @@ import gc
 import logging
 import multiprocessing
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -15,22 +15,29 @@ Result = TypeVar("Result")
 
 def map_ahead(
     function: Callable[[Item], Result], items: Sequence[Item], processes: int
-) -> Iterator[Result]:
-    """As `map`, in forked processes that start at once and log nothing.
+) -> Generator[Result, None, None]:
+    """As `map`, in forked processes that log nothing. Closing it ends them.
 
     A pool would receive results in a thread, which waits for the GIL at every 64 kB of them.
     """
     if not processes:
-        return map(function, items)
+        yield from map(function, items)
+        return
     gc.freeze()  # or each collection would walk the loaded modules, and copy their pages
     context, pipes = multiprocessing.get_context("fork"), []
-    for first in range(processes):
-        ours, theirs = context.Pipe()
-        pipes.append(ours)
-        work = function, items[first::processes], theirs, pipes
-        context.Process(target=_work, args=work, daemon=True).start()
-        theirs.close()
-    return (_receive(pipes[place % processes]) for place in range(len(items)))
+    with ExitStack() as running:
+        running.callback(gc.unfreeze)
+        for first in range(processes):
+            ours, theirs = context.Pipe()
+            pipes.append(running.enter_context(ours))
+            work = function, items[first::processes], theirs, pipes
+            worker = context.Process(target=_work, args=work, daemon=True)
+            worker.start()
+            running.callback(worker.join)
+            running.callback(worker.kill)
+            theirs.close()
+        for place in range(len(items)):
+            yield _receive(pipes[place % processes])
 
 
 def _work(
