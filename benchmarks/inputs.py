@@ -23,12 +23,12 @@ from driver_models.datasets.clip_store import ClipStore
 from driver_models.datasets.synthetic import Habits, synthetic_clips
 from driver_models.intention.predictor import Predictor
 from tests.support.fleet import InProcessFleet
+from tests.support.models import copy_face_networks
 from tests.support.programs import ffmpeg
 from vehicle_agent.advisor import Advisor
 from vehicle_agent.distraction.folder import GeneralFolder
 from vehicle_agent.drives.recorder import Recorder
 from vehicle_agent.drives.replay import Footage, replay_footage
-from vehicle_agent.perception.face_networks import default_folder, face_graphs
 from vehicle_agent.synthetic.footage import write_video
 from vehicle_agent.synthetic.script import DEMO
 
@@ -54,9 +54,7 @@ def kept(suffix=""):
 
 @kept()
 def face_networks(path):
-    """A folder for FOREGLANCE_MODELS, without the general model that the user may have fetched."""
-    face_graphs()
-    shutil.copytree(default_folder(), path, ignore=shutil.ignore_patterns("distraction", ".*"))
+    copy_face_networks(path)
 
 
 @kept()

@@ -28,14 +28,7 @@ def python_in(source):
     """With bytecode cached, as an installed package has it."""
     cache = f"PYTHONPYCACHEPREFIX={inputs.FOLDER / 'bytecode'}"
     paths = f"PYTHONPATH={source}:{source / 'export'}"
-    return (
-        "env",
-        f"--chdir={source}",
-        "--unset=PYTHONDONTWRITEBYTECODE",
-        cache,
-        paths,
-        sys.executable,
-    )
+    return "env", f"--chdir={source}", cache, paths, sys.executable
 
 
 @inputs.kept()

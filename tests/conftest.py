@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 from platformdirs import user_cache_path
 
+from tests.support.models import copy_face_networks
 from tests.support.programs import chromium, free_port, require
-from vehicle_agent.perception.face_networks import default_folder, face_graphs
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -34,9 +34,8 @@ def data():
 @pytest.fixture(scope="session", autouse=True)
 def graphs(tmp_path_factory):
     """Fetched networks come from the user's cache, and nothing else touches the user's folders."""
-    networks, models = face_graphs(), tmp_path_factory.mktemp("models") / "face"
-    # A copy, without the general model that a developer may have fetched.
-    shutil.copytree(default_folder(), models, ignore=shutil.ignore_patterns("distraction", ".*"))
+    models = tmp_path_factory.mktemp("models") / "face"
+    networks = copy_face_networks(models)
     os.environ["FOREGLANCE_MODELS"] = str(models)
     os.environ.setdefault("HF_HOME", str(user_cache_path("huggingface")))  # gigabytes: fetch once
     for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME"):
